@@ -1,0 +1,39 @@
+"""What every front end offers, and the plainest one."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from facedl._linalg import unit_rows
+from facedl._parts import Part
+from facedl._validate import Array, Samples
+
+
+class FrontEnd(Part, ABC):
+    """Turns samples into feature vectors."""
+
+    RESIZES = False  # whether images of any size will do
+
+    @abstractmethod
+    def transform(self, samples: Samples, part: slice = slice(None)) -> Array:
+        """Features of ``samples[part]``, (n, features), C-ordered; zeros for a blank sample."""
+
+    @abstractmethod
+    def n_outputs(self, n_inputs: int) -> int:
+        """The length of the feature vector of a sample with `n_inputs` numbers."""
+
+
+@dataclass(frozen=True, eq=False)
+class UnitLength(FrontEnd):
+    """The samples themselves, scaled to unit length with no centring."""
+
+    def transform(self, samples: Samples, part: slice = slice(None)) -> Array:
+        rows = samples.rows(part)
+        peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+        if ((peaks > 1e100) | (peaks < 1e-100)).any():  # squares would leave the float range
+            rows = np.ldexp(rows, -np.frexp(peaks)[1][:, None])
+        return unit_rows(rows)
+
+    def n_outputs(self, n_inputs: int) -> int:
+        return n_inputs

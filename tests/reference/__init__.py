@@ -1,0 +1,1 @@
+"""Oracles: slow, obvious numpy that imports nothing of facedl. Samples are columns."""

@@ -1,0 +1,6 @@
+"""``python -m facedl``."""
+
+from facedl.cli import main
+
+if __name__ == "__main__":
+    main()

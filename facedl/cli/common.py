@@ -1,0 +1,157 @@
+"""What the commands share: output, errors and options."""
+
+import functools
+import inspect
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+from facedl._extras import require
+from facedl.errors import InputError
+from facedl.methods import METHODS
+
+FAILED = 1  # the exit code of a command that could not do all of its work
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of everything random.")]
+Threads = Annotated[
+    int | None, typer.Option("--threads", min=1, help="Threads to use. Default: every core.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on the Dask cluster at this address.")
+]
+MethodOptions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--option", metavar="KEY=VALUE", help="An option of the method, such as n_atoms=200."
+    ),
+]
+
+# Control characters, line breaks, overrides of the writing direction, and undecodable bytes.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(value: Any) -> str:
+    """`value` as one line that a terminal shows and does not act on."""
+    text = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def say(line: Any = "") -> None:
+    """Print a line of results."""
+    print(plain(line))
+
+
+def note(line: Any) -> None:
+    """Print a remark on standard error, apart from the results."""
+    print(plain(line), file=sys.stderr)
+
+
+def report_error(error: BaseException | str) -> None:
+    if isinstance(error, OSError) and error.filename:
+        error = f"{error.filename}: {error.strerror}"
+    elif isinstance(error, MemoryError):
+        error = "out of memory: use fewer or smaller images, or fewer atoms"
+    note(f"error: {error}")
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, default=str))
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[Any]], *, right: Iterable[str] = ()
+) -> None:
+    """Print aligned columns; those named in `right` align right. No cell is cut or folded."""
+    from rich.cells import cell_len
+
+    lines = [[plain(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    flush_right = set(right)
+    for line in lines:
+        cells = []
+        for title, cell, width in zip(header, line, widths, strict=True):
+            padding = " " * (width - cell_len(cell))
+            cells.append(padding + cell if title in flush_right else cell + padding)
+        print("  ".join(cells).rstrip())
+
+
+def show_progress() -> bool:
+    """Whether someone is watching standard error."""
+    return sys.stderr.isatty()
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[Any]:
+    """The executor that ``--scheduler`` asks for: a Dask client, or None."""
+    if address is None:
+        yield None
+        return
+    distributed = require("distributed", "dask")
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
+    with client:
+        yield client
+
+
+def parse_options(pairs: Sequence[str] | None, methods: Sequence[str]) -> dict[str, Any]:
+    """The keywords that ``--option KEY=VALUE`` gives. One of `methods` must take each."""
+    options = {}
+    for pair in pairs or ():
+        key, equals, text = pair.partition("=")
+        key = key.strip().replace("-", "_")
+        if not equals:
+            raise InputError(f"--option takes KEY=VALUE, not {pair!r}")
+        known = {name for method in methods for name in METHODS[method].defaults}
+        known -= {"callback", "progress", "n_threads", "seed", "image_shape"}  # the command's own
+        if key not in known:
+            choices = f"choose from {', '.join(sorted(known))}" if known else "it takes none"
+            raise InputError(f"{' or '.join(methods)} has no option {key!r}: {choices}")
+        try:
+            options[key] = json.loads(text)
+        except ValueError:
+            options[key] = text
+    return options
+
+
+def _parse_shape(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([1-9]\d*)[x×,]([1-9]\d*)", text.strip().lower())
+    if not match:
+        raise typer.BadParameter(f"write HEIGHTxWIDTH, such as 50x40, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def _reader_flag(help: str, metavar: str, parser: Callable[[str], Any] = str) -> Any:
+    return Annotated[Any, typer.Option(help=help, metavar=metavar, parser=parser)]
+
+
+_READER_FLAGS = {  # by the keywords of `load_dataset`
+    "size": _reader_flag("Resize the images.", "HxW", _parse_shape),
+}
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Give `command` the flags of `load_dataset`; those that are set reach it as ``reader``."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        flags = {name: arguments.pop(name) for name in _READER_FLAGS}
+        command(**arguments, reader={name: v for name, v in flags.items() if v is not None})
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reader"]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
+        for name, flag in _READER_FLAGS.items()
+    ]
+    run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in own + added}
+    return run

@@ -1,0 +1,1 @@
+"""Files: images, data sets, photos and models."""

@@ -1,0 +1,34 @@
+"""What every reader does first: check the file, and turn a decoder's failure into one line."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from facedl._limits import MAX_FILE_BYTES
+from facedl.errors import DataError, FacedlError, LimitError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Guard the decoding of `path`, a file that should be `kind`, such as "an image"."""
+    try:
+        if not path.is_file():
+            raise DataError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
+        if (n_bytes := path.stat().st_size) > MAX_FILE_BYTES:
+            raise LimitError(
+                f"{path} has {n_bytes / 2**30:.1f} GiB, past the limit of "
+                f"{MAX_FILE_BYTES // 2**30} GiB: save fewer or smaller samples"
+            )
+        yield
+    except FacedlError:
+        raise
+    except PermissionError as error:
+        raise DataError(f"{path} cannot be read: {error.strerror}") from error
+    except MemoryError as error:
+        raise LimitError(f"{path} does not fit in memory: save fewer or smaller samples") from error
+    except Exception as error:  # on damaged bytes, decoders raise errors of every type
+        cause = " ".join(str(error).split()) or type(error).__name__
+        raise DataError(f"{path} is damaged or is not {kind} ({cause})") from error

@@ -1,0 +1,62 @@
+"""Labelled samples, as the readers return them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facedl._validate import Array, as_labels, as_samples, to_grey
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Samples and their labels.
+
+    Attributes:
+        images: upright grey images, (n_samples, height, width), or None for feature vectors.
+        Y: the samples as columns, (n_features, n_samples); a view of `images`, row by row.
+        labels: one integer or string a sample.
+        files: the file of each sample, if each has one.
+        skipped: what the reader left out, as (path, reason).
+        split: ready-made (train, test) indices, counted from 0, if the file has them.
+    """
+
+    images: Array | None
+    Y: Array
+    labels: Array
+    files: list[Path] | None = None
+    skipped: list[tuple[Path, str]] = field(default_factory=list)
+    split: tuple[Array, Array] | None = None
+
+    @classmethod
+    def from_arrays(cls, Y: ArrayLike, labels: ArrayLike, **details: Any) -> "Dataset":
+        """Wrap columns, or a stack of grey or colour images. `details` are the other attributes."""
+        samples = as_samples("Y", Y)
+        labels, array = as_labels(labels, samples), samples.array
+        if array.ndim == 2:
+            return cls(None, array.T, labels, **details)
+        images = np.ascontiguousarray(array if array.ndim == 3 else grey_stack(array))
+        return cls(images, images.reshape(len(images), -1).T, labels, **details)
+
+    def samples(self, index: Array | slice = slice(None)) -> Array:
+        """The chosen samples as a fit takes them: a stack if they are images, else columns."""
+        return self.Y[:, index] if self.images is None else self.images[index]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        kind = f"samples of {len(self.Y)} features"
+        if self.images is not None:
+            kind = "images of {}x{}".format(*self.images.shape[1:])
+        return f"<Dataset: {len(self)} {kind}, {len(np.unique(self.labels))} classes>"
+
+
+def grey_stack(colour: Array) -> Array:
+    """Make (n, height, width, channels) grey in its own type, one image at a time."""
+    grey = np.empty(colour.shape[:3], colour.dtype)
+    for index, image in enumerate(colour):
+        grey[index] = to_grey(image) if grey.dtype.kind == "f" else np.rint(to_grey(image))
+    return grey

@@ -1,0 +1,183 @@
+"""Orthogonal matching pursuit on DᵀD and Dᵀy.
+
+Row j of `basis` holds the inner products of every atom with the j-th Gram-Schmidt direction of the
+atoms chosen so far. A step is then one pass over those rows, with no solve; the coefficients come
+from one back-substitution at the end.
+"""
+
+import numpy as np
+
+from facedl._kernels._jit import helper, kernel
+from facedl._validate import Array
+
+_INDEX_BITS = (1 << 15) - 1  # holds any atom's index: see MAX_ATOMS
+_MAGNITUDE_BITS = (1 << 63) - 1 - _INDEX_BITS
+
+
+@helper
+def _key(value: float, index: int) -> int:
+    """An integer that grows with ``|value|`` and falls with `index`, which its last bits hold.
+
+    An argmax is then a plain integer maximum, which vectorises.
+    """
+    return (np.float64(value).view(np.int64) & _MAGNITUDE_BITS) | (_INDEX_BITS - index)
+
+
+@helper
+def _aligned(n_rows: int, like: Array) -> Array:
+    """Rows for vectors such as `like`, each starting on a cache line."""
+    width = (len(like) + 15) // 16 * 16
+    memory = np.empty(n_rows * width + 16, like.dtype)
+    start = (64 - np.int64(memory.ctypes.data) % 64) // like.itemsize
+    return memory[start : start + n_rows * width].reshape(n_rows, width)
+
+
+@helper
+def _subtract_eight(source: Array, basis: Array, w: Array, i: int, out: Array) -> None:
+    """``out = source − w[i:i+8] @ basis[i:i+8]``."""
+    w0, w1, w2, w3, w4, w5, w6, w7 = (
+        w[i], w[i + 1], w[i + 2], w[i + 3], w[i + 4], w[i + 5], w[i + 6], w[i + 7],
+    )  # fmt: skip
+    b = basis[i:]
+    for k in range(len(source)):
+        out[k] = source[k] - (
+            w0 * b[0, k] + w1 * b[1, k] + w2 * b[2, k] + w3 * b[3, k]
+            + w4 * b[4, k] + w5 * b[5, k] + w6 * b[6, k] + w7 * b[7, k]
+        )  # fmt: skip
+
+
+@helper
+def _subtract_four(source: Array, basis: Array, w: Array, i: int, out: Array) -> None:
+    """``out = source − w[i:i+4] @ basis[i:i+4]``."""
+    w0, w1, w2, w3 = w[i], w[i + 1], w[i + 2], w[i + 3]
+    b = basis[i:]
+    for k in range(len(source)):
+        out[k] = source[k] - (w0 * b[0, k] + w1 * b[1, k] + w2 * b[2, k] + w3 * b[3, k])
+
+
+@helper
+def _finish_step(
+    source: Array, basis: Array, w: Array, i: int, j: int, scale: float, step: float, c: Array
+) -> int:
+    """Complete ``basis[j]`` with the up to three rows from `i`, and update the correlations `c`.
+
+    Returns the largest key.
+    """
+    last = max(j - 1, 0)
+    zero = scale - scale
+    w0, b0 = (w[i], basis[i]) if i < j else (zero, source)
+    w1, b1 = (w[i + 1], basis[i + 1]) if i + 1 < j else (zero, source)
+    w2, b2 = (w[last], basis[last]) if i + 2 < j else (zero, source)
+    out = basis[j]
+    best = 0
+    for k in range(len(source)):
+        q = (source[k] - (w0 * b0[k] + w1 * b1[k] + w2 * b2[k])) * scale
+        out[k] = q
+        value = c[k] - step * q
+        c[k] = value
+        best = max(best, _key(value, k))
+    return best
+
+
+@helper
+def _products(atoms: Array, atom: Array, out: Array) -> None:
+    for k in range(len(atoms)):
+        total = atom[0] - atom[0]
+        for f in range(len(atom)):
+            total += atoms[k, f] * atom[f]
+        out[k] = total
+
+
+@helper
+def _write_code(
+    lower: Array, steps: Array, chosen: Array, size: int, indices: Array, values: Array
+) -> None:
+    """Solve ``lowerᵀ x = steps`` and write x out in the order of the atoms."""
+    for j in range(size - 1, -1, -1):
+        x = steps[j] * lower[j, j]
+        rank = 0
+        for i in range(j):
+            steps[i] -= x * lower[j, i]
+        for i in range(size):
+            rank += chosen[i] < chosen[j]
+        indices[rank] = chosen[j]
+        values[rank] = x
+
+
+@kernel
+def pursue(
+    atoms: Array,
+    gram: Array,
+    correlations: Array,
+    energies: Array,
+    n_nonzero: int,
+    tol: float,
+    eps: float,
+    indices: Array,
+    values: Array,
+    counts: Array,
+) -> int:
+    """Code each row of `correlations` (n, K), whose sample has the squared norm in `energies`.
+
+    `atoms` (K, d) have unit or zero length. With an empty `gram`, its rows are computed as needed.
+    A sample stops at `n_nonzero` atoms, at a residual of `tol`, or when the best atom adds nothing
+    at the precision `eps`. The codes are packed into `indices` and `values`, with their sizes in
+    `counts`; returns the total.
+    """
+    n_atoms = len(atoms)
+    basis = _aligned(n_nonzero, correlations[0])
+    work = _aligned(3, correlations[0])
+    c = work[2][:n_atoms]
+    lower = np.empty((n_nonzero, n_nonzero), atoms.dtype)  # Cholesky factor; diagonal inverted
+    steps = np.empty(n_nonzero, atoms.dtype)
+    chosen = np.empty(n_nonzero, np.int32)
+    total = 0
+    for n in range(len(correlations)):
+        best = 0
+        for k in range(n_atoms):
+            c[k] = correlations[n, k]
+            best = max(best, _key(correlations[n, k], k))
+        noise = 8 * eps * np.sqrt(energies[n])
+        energy = energies[n] * (1 + 16 * eps)  # errs on the side of meeting `tol`
+        j = 0
+        while energy > tol * tol:
+            p = _INDEX_BITS - (best & _INDEX_BITS)
+            w = lower[j]
+            pivot = 1.0
+            repeated = False
+            for i in range(j):
+                w[i] = basis[i, p]
+                pivot -= w[i] * w[i]
+                repeated |= chosen[i] == p
+            if repeated or not (abs(c[p]) > noise and pivot > 16 * eps):
+                break
+            w[j] = 1 / np.sqrt(pivot)
+            chosen[j] = p
+            steps[j] = c[p] * w[j]
+            energy -= steps[j] * steps[j]
+            if j + 1 == n_nonzero:
+                j += 1
+                break
+
+            # Partial sums alternate between two buffers: a loop in place would not vectorise.
+            spare, other = work[0][:n_atoms], work[1][:n_atoms]
+            if len(gram):
+                source = gram[p]
+            else:
+                source = other
+                _products(atoms, atoms[p], source)
+            i = 0
+            while j - i >= 4:
+                if j - i >= 8:
+                    _subtract_eight(source, basis, w, i, spare)
+                    i += 8
+                else:
+                    _subtract_four(source, basis, w, i, spare)
+                    i += 4
+                source, spare, other = spare, other, spare
+            best = _finish_step(source, basis, w, i, j, w[j], steps[j], c)
+            j += 1
+        _write_code(lower, steps, chosen, j, indices[total:], values[total:])
+        counts[n] = j
+        total += j
+    return total

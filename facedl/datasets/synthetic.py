@@ -106,9 +106,9 @@ def _pose(faces: Array, relief: Array, pose: Array, x: Array, y: Array) -> Array
     yaw, pitch, roll, zoom, shift_x, shift_y = pose
     height, width = faces.shape[2:]
     y, lever = y[:, None], relief[:, None] - 0.35
-    scale, roll = 1 + 0.09 * zoom, 0.16 * roll
-    from_x = (scale * x + 0.11 * shift_x) + roll * y + 0.5 * yaw * lever
-    from_y = (scale * y + 0.11 * shift_y) - roll * x + 0.25 * pitch * lever
+    scale, roll = 1 + 0.08 * zoom, 0.14 * roll
+    from_x = (scale * x + 0.09 * shift_x) + roll * y + 0.5 * yaw * lever
+    from_y = (scale * y + 0.09 * shift_y) - roll * x + 0.25 * pitch * lever
     column = np.clip((from_x + 1) * ((width - 1) / 2), 0, width - 1.001)
     row = np.clip((from_y + 1) * ((height - 1) / 2), 0, height - 1.001)
     left, top = np.floor(column), np.floor(row)

@@ -14,6 +14,15 @@ from facedl._validate import Array, check_int
 from facedl.errors import DataError, InputError, LimitError
 from facedl.io._files import PathLike, reading
 
+IMAGE_SUFFIXES = tuple(
+    f".{suffix}"
+    for suffixes in (
+        "jpg jpeg jpe jfif png pgm ppm pbm pnm bmp gif",
+        "tif tiff webp jp2 ras heic heif",
+    )
+    for suffix in suffixes.split()
+)
+
 # The first bytes of each format, by the name of its Pillow plugin. The plugins are called
 # directly, because `Image.open` refuses a 200-megapixel photo unless a global is changed.
 _SIGNATURES = {

@@ -1,0 +1,243 @@
+"""Finding the samples and the labels among the variables of a .mat, .npz or .npy file."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from facedl._validate import Array
+from facedl.errors import DataError
+from facedl.io._choices import Choices, ambiguous, listed, option
+from facedl.io.dataset import Dataset
+from facedl.io.labels import (
+    EDGES,
+    as_label_vector,
+    consecutive_labels,
+    repeats,
+    same_classes,
+    split_off_labels,
+)
+from facedl.io.pixels import as_images, looks_like_images
+from facedl.io.splits import consecutive_split, find_split, index_variables, role
+from facedl.io.stacks import by_person, join, sample_axes, samples_along
+from facedl.io.tables import read_label_file
+from facedl.io.variables import ARRAY_SUFFIXES, read_variables
+
+Labelled = tuple[Array, Array]  # samples along the first axis, and their labels
+
+
+def load_arrays(path: Path, choices: Choices) -> Dataset:
+    """Read a file of variables. Shapes decide; names only tell training from test parts."""
+    choices.allow(
+        path, "variable", "labels", "sample_axis", "per_person", "image_shape", "pixel_order"
+    )
+    variables = read_variables(path)
+    finder = _Finder(path, variables)
+    parts = [finder.read(part) for part in finder.parts(choices)]
+    samples, labels = parts[0]
+    split = None
+    if len(parts) == 2:
+        joined = join([samples, parts[1][0]])
+        if joined is None or labels.dtype.kind != parts[1][1].dtype.kind:
+            raise DataError(
+                f"the training and test parts of {path} differ in kind: "
+                f"read one with {option('variable')}"
+            )
+        samples, labels = joined, np.concatenate([labels, parts[1][1]])
+        split = consecutive_split(len(parts[0][1]), len(labels))
+    elif finder.indices and not role(choices.variable or ""):
+        split = find_split(path, finder.indices, len(labels))
+    if samples.ndim == 2:
+        samples = as_images(path, samples, choices, variables)
+    elif choices.pixel_order or choices.image_shape not in (None, samples.shape[1:]):
+        raise DataError(f"{path} holds images, not flat vectors: resize with {option('size')}")
+    return Dataset.from_arrays(samples.T if samples.ndim == 2 else samples, labels, split=split)
+
+
+class _Finder:
+    """The variables of one file, sorted into those that can be labels and those that can be data."""
+
+    def __init__(self, path: Path, variables: dict[str, Array]) -> None:
+        self.path = path
+        self.contents = listed(_describe(name, value) for name, value in variables.items())
+        self.variables = variables | {
+            f"{name}{{{number}}}": item
+            for name, cell in variables.items()
+            if cell.dtype.kind == "O"
+            for number, item in enumerate(cell.T.flat, 1)
+        }
+        self.base = int(path.suffix.lower() == ".mat")
+        self.indices = _split_variables(variables)
+        self.labels = {
+            name: vector
+            for name, value in sorted(self.variables.items(), key=lambda item: item[1].ndim)
+            if name not in self.indices
+            and (vector := as_label_vector(value, self.base)) is not None
+            if name in variables or not sample_axes(variables[name.rpartition("{")[0]])
+        }
+        self.data = {
+            name: value
+            for name, value in self.variables.items()
+            if name not in self.labels
+            and (value.dtype.kind == "O" or (value.dtype.kind != "U" and value.ndim > 1))
+        }
+
+    def parts(self, choices: Choices) -> list[Choices]:
+        """The choices for the whole set, or for its training and its test part."""
+        if choices.variable is None:
+            names = [name for name in self.data if self._matches(name, choices)]
+            names = names or [name for name in self.data if not name.endswith("}")]
+            by_role = {role(name): name for name in names}
+            if len(names) != 2 or set(by_role) != {"train", "test"}:
+                return [choices]
+            names = [by_role["train"], by_role["test"]]
+        else:
+            names = (
+                [choices.variable] if choices.variable in self.data else choices.variable.split(",")
+            )
+        labels = (
+            choices.labels.split(",") if choices.labels and len(names) > 1 else [choices.labels]
+        )
+        if len(names) > 2 or len(labels) > len(names):
+            raise DataError(f"{option('variable')} and {option('labels')} take NAME or TRAIN,TEST")
+        for name in names:
+            if name not in self.data:
+                raise DataError(
+                    f"{self.path} has no samples named {name!r}: it has {self.contents}"
+                )
+        return [
+            replace(choices, variable=name, labels=label)
+            for name, label in zip(names, labels * 2, strict=False)
+        ]
+
+    def read(self, choices: Choices) -> Labelled:
+        names = [choices.variable] if choices.variable else list(self.data)
+        matched = {name: found for name in names if (found := self._matches(name, choices))}
+        if any(repeats(labels) for found in matched.values() for _, labels, _ in found):
+            matched = {n: f for n, f in matched.items() if any(repeats(v) for _, v, _ in f)}
+        if matched:
+            name = self._one(list(matched))
+            return self._with_labels(name, matched[name])
+        if choices.labels is None or choices.labels in EDGES:
+            names = [name for name in names if choices.variable or not name.endswith("}")]
+            if names and (found_alone := self._without_labels(self._one(names), choices)):
+                return found_alone
+        if not names:
+            raise DataError(
+                f"{self.path} holds no samples, only {self.contents or 'empty variables'}"
+                + ": it is a split, to be used beside its data" * bool(self.indices)
+            )
+        raise DataError(
+            f"{self.path} has no labels that fit its samples ({self.contents}): give a variable, "
+            f"a file, 'first' or 'last' as {option('labels')}, or the number of consecutive "
+            f"samples of each person as {option('per_person')}"
+        )
+
+    def _one(self, names: list[str]) -> str:
+        if len(names) > 1:
+            readings = [_describe(name, self.data[name]) for name in names]
+            choice = f"{option('variable', names[0])}, or a training and a test part as 'A,B'"
+            raise ambiguous(self.path, "samples", readings, choice)
+        return names[0]
+
+    def _axes(self, name: str, choices: Choices) -> list[int]:
+        value = self.data[name]
+        if choices.sample_axis is None:
+            return sample_axes(value)
+        return [choices.sample_axis] if choices.sample_axis < value.ndim else []
+
+    def _candidates(self, choices: Choices) -> dict[str, Array]:
+        """The label vectors that the choices leave."""
+        name = choices.labels
+        if name is None:
+            return {} if choices.per_person else self.labels
+        if name in self.variables:
+            vector = as_label_vector(self.variables[name], self.base)
+            if vector is None:
+                raise DataError(f"{name} in {self.path} is not one integer or string a sample")
+            return {name: vector}
+        if name in EDGES:
+            return {}
+        if not (file := Path(name)).is_file():
+            raise DataError(f"{name!r} is no file and no variable of {self.path}: {self.contents}")
+        if file.suffix.lower() not in ARRAY_SUFFIXES:
+            return {name: read_label_file(file)}
+        return _Finder(file, read_variables(file)).labels
+
+    def _matches(self, name: str, choices: Choices) -> list[tuple[str, Array, int]]:
+        """The (name, labels, axis) of each way in which labels fit the variable `name`."""
+        if name.endswith("}") and self.data[name].dtype.kind == "O" and not choices.variable:
+            return []
+        value, part = self.data[name], role(name)
+        return [
+            (label_name, labels, axis)
+            for label_name, labels in self._candidates(choices).items()
+            if choices.labels or not part or role(label_name) in (None, part)
+            for axis in self._axes(name, choices)
+            if value.shape[axis] == len(labels)
+            if repeats(labels) or choices.labels or by_person(value) is None
+        ]
+
+    def _with_labels(self, name: str, found: list[tuple[str, Array, int]]) -> Labelled:
+        found = [match for match in found if repeats(match[1])] or found
+        label_name, labels, axis = found[0]
+        if not all(same_classes(labels, other) for _, other, _ in found):
+            names = list(dict.fromkeys(other for other, _, _ in found))
+            raise ambiguous(self.path, "labels", names, option("labels", label_name))
+        axes = sorted({axis for _, _, axis in found})
+        return self._along(name, axes), labels
+
+    def _along(self, name: str, axes: list[int]) -> Array:
+        """The samples of a variable, along the only one of `axes` that makes sense."""
+        value = self.data[name]
+        if value.ndim == 3 and len(axes) > 1:
+            axes = [axis for axis in axes if looks_like_images(np.moveaxis(value, axis, 0))] or axes
+        if len(axes) > 1:
+            readings = [f"along axis {axis} of {_describe(name, value)}" for axis in axes]
+            choice = option("sample_axis", axes[0]) + ", which means rows" * (value.ndim == 2)
+            raise ambiguous(self.path, "samples", readings, choice)
+        samples = samples_along(value, axes[0]) if axes else None
+        if samples is None:
+            raise DataError(
+                f"{_describe(name, value)} in {self.path} is not a series of vectors of one length "
+                f"or of images: check {option('variable')} and {option('sample_axis')}"
+            )
+        return samples
+
+    def _without_labels(self, name: str, choices: Choices) -> Labelled | None:
+        """Labels from the layout: a count for each person, an edge of the matrix, or an axis."""
+        value, axes = self.data[name], self._axes(name, choices)
+        if per_person := choices.per_person:
+            fitting = [axis for axis in axes if value.shape[axis] % per_person == 0]
+            samples = self._along(name, fitting or axes[:1])
+            return samples, consecutive_labels(self.path, len(samples), per_person)
+        if choices.labels is None:
+            for counts in self.labels.values():
+                if (
+                    counts.dtype.kind == "i"
+                    and counts.min() > 0
+                    and counts.max() > 1
+                    and (fitting := [axis for axis in axes if value.shape[axis] == counts.sum()])
+                ):
+                    return self._along(name, fitting), np.repeat(np.arange(len(counts)) + 1, counts)
+        if value.ndim == 2 and value.dtype.kind != "O":
+            return split_off_labels(self.path, value, choices)
+        people = None if choices.labels or choices.sample_axis is not None else by_person(value)
+        if people is None or (joined := join(people)) is None:
+            return None
+        names = [v for v in self.labels.values() if len(v) == len(people) and not repeats(v)]
+        classes = names[0] if len(names) == 1 else np.arange(len(people)) + 1
+        return joined, np.repeat(classes, [len(person) for person in people])
+
+
+def _split_variables(variables: dict[str, Array]) -> dict[str, Array]:
+    """Training and test indices beside one set of samples; not the labels of two parts."""
+    if any(role(name) and value.ndim > 1 for name, value in variables.items()):
+        return {}
+    found = index_variables(variables)
+    return found if sorted(map(str, map(role, found))) == ["test", "train"] else {}
+
+
+def _describe(name: str, value: Array) -> str:
+    size = "x".join(map(str, value.shape)) or "1"
+    return f"{name} ({size}{' cell' * (value.dtype.kind == 'O')})"

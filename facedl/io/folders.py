@@ -1,0 +1,170 @@
+"""The image files of a folder or a list, and whose they are."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from facedl._validate import Array
+from facedl.errors import DataError
+from facedl.io._choices import Choices, option
+from facedl.io._files import PathLike
+from facedl.io.delimited import TEXT_SUFFIXES, read_table
+from facedl.io.images import IMAGE_SUFFIXES, image_format
+from facedl.io.labels import consecutive_labels
+from facedl.io.names import match_people, people_in_names
+from facedl.io.tables import path_column, read_list
+
+Skipped = list[tuple[Path, str]]
+
+_SYSTEM = re.compile(r"\.|__MACOSX$|@eaDir$|\$RECYCLE")
+_PART = re.compile(r"(train(?:ing)?)|test(?:ing)?|val(?:id|idation)?", re.IGNORECASE)
+
+
+class Listing(NamedTuple):
+    """Image files in order, the label of each, and what was left out, as (path, reason)."""
+
+    files: list[Path]
+    labels: Array
+    skipped: Skipped
+
+
+def list_images(
+    path: PathLike,
+    *,
+    labels: str | None = None,
+    per_person: int | None = None,
+    name_pattern: str | None = None,
+) -> Listing:
+    """List a folder, or a CSV file of paths and labels, without decoding any image.
+
+    The keywords are those of `load_dataset`.
+    """
+    path = Path(path)
+    choices = Choices(labels=labels, per_person=per_person, name_pattern=name_pattern)
+    if path.is_dir():
+        return list_folder(path, choices)
+    table = read_table(path)
+    if (column := path_column(table)) is None:
+        raise DataError(f"{path} is neither a folder nor a list of image paths and labels")
+    return Listing(*read_list(table, column, choices), [])
+
+
+def holds_image_files(path: PathLike) -> bool:
+    """Whether `path` is for `list_images`, rather than a file of numbers."""
+    path = Path(path)
+    if path.suffix.lower() in TEXT_SUFFIXES and not path.is_dir():
+        return path_column(read_table(path)) is not None
+    return path.is_dir()
+
+
+def list_folder(folder: Path, choices: Choices) -> Listing:
+    choices.allow(folder, "per_person", "name_pattern")
+    skipped: Skipped = []
+    found = dict(_walk(folder, (), skipped, ()))
+    if not found:
+        raise DataError(f"{folder} holds no images")
+    if choices.per_person:
+        return Listing(
+            list(found), consecutive_labels(folder, len(found), choices.per_person), skipped
+        )
+    if choices.name_pattern is None:
+        people, reason = _people(folder, list(found.values())), "its place or name gives no person"
+    else:
+        names = ["/".join(place) for place in found.values()]
+        people, reason = match_people(choices.name_pattern, names), "it does not match the pattern"
+        if not any(people):
+            raise DataError(f"{option('name_pattern')} matches no image, such as {names[0]!r}")
+    labelled = {file: person for file, person in zip(found, people, strict=True) if person}
+    skipped += [(file, reason) for file in found if file not in labelled]
+    return Listing(list(labelled), np.array(list(labelled.values())), skipped)
+
+
+def folder_split(folder: Path, files: list[Path]) -> tuple[Array, Array] | None:
+    """The indices of the files under ``train`` and under ``test`` (or else ``val``)."""
+    depth = len(folder.parts)
+    tops = np.array([file.parts[depth].lower() for file in files])
+    if not _are_parts(set(tops)):
+        return None
+    train, test, validation = (
+        np.flatnonzero(np.char.startswith(tops, start)) for start in ("train", "test", "val")
+    )
+    return train, test if len(test) else validation
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sorts 2 before 10, and alike on every system."""
+    name = unicodedata.normalize("NFC", name)
+    pieces = re.split(r"(\d+)", name.casefold())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
+
+
+def _are_parts(names: set[str]) -> bool:
+    matches = [_PART.fullmatch(name) for name in names]
+    return {match and bool(match[1]) for match in matches} == {True, False}
+
+
+def _people(folder: Path, places: list[tuple[str, ...]]) -> list[str | None]:
+    """The person at each place: its top folder, or the one in its name."""
+    tops = {place[0] for place in places if len(place) > 1}
+    if not tops:
+        return people_in_names(folder, [place[0] for place in places])
+    if 2 * sum(len(place) == 1 for place in places) > len(places):
+        raise DataError(
+            f"{folder} has images both of its own and in folders, such as {min(tops)!r}: "
+            f"move one kind away, or mark the person with {option('name_pattern')}"
+        )
+    if _are_parts(tops):
+        inner = iter(_people(folder, [place[1:] for place in places if len(place) > 1]))
+        return [next(inner) if len(place) > 1 else None for place in places]
+    if len(tops) == 1 and len({place[1] for place in places if len(place) > 2}) > 1:
+        raise DataError(
+            f"{folder} has the one folder {min(tops)!r}, with more inside: pass that folder if "
+            f"they are people, or {option('name_pattern', '^[^/]+')} if it is one person"
+        )
+    return [place[0] if len(place) > 1 else None for place in places]
+
+
+def _walk(
+    folder: Path, place: tuple[str, ...], skipped: Skipped, parents: tuple[Path, ...]
+) -> Iterator[tuple[Path, tuple[str, ...]]]:
+    """Each image under `folder` in natural order, with the names that lead to it."""
+    try:
+        with os.scandir(folder) as scan:
+            entries = sorted(scan, key=lambda entry: natural_key(entry.name))
+    except OSError as error:
+        raise DataError(f"{folder} cannot be read: {error.strerror}") from error
+    if not entries:
+        skipped.append((folder, "an empty folder"))
+    parents = (*parents, folder.resolve())
+    for entry in entries:
+        path, name = folder / entry.name, unicodedata.normalize("NFC", entry.name)
+        if _SYSTEM.match(name):
+            skipped.append((path, "hidden, or the system's own"))
+        elif os.path.isdir(entry):  # noqa: PTH112  (false, and no error, for a loop of links)
+            if path.resolve() in parents:
+                skipped.append((path, "a link to a folder above it"))
+            else:
+                yield from _walk(path, (*place, name), skipped, parents)
+        elif name.lower().endswith(IMAGE_SUFFIXES):
+            yield path, (*place, name.rpartition(".")[0])
+        elif reason := _not_an_image(path):
+            skipped.append((path, reason))
+        else:
+            yield path, (*place, name)
+
+
+def _not_an_image(path: Path) -> str | None:
+    """Why a file with an unknown extension, or none, is left out."""
+    try:
+        if path.is_file():
+            with path.open("rb") as file:
+                if image_format(file):
+                    return None
+    except OSError as error:
+        return f"cannot be read: {error.strerror}"
+    return "not an image in a known format"

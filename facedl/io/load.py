@@ -1,0 +1,144 @@
+"""One entry point for every kind of data set."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from facedl._limits import check_memory
+from facedl._progress import progress_bar
+from facedl._threads import chunks, parallel_map, threads
+from facedl._validate import Array, check_int
+from facedl.errors import DataError
+from facedl.io._choices import Choices, listed, option
+from facedl.io._files import PathLike
+from facedl.io.arrays import load_arrays
+from facedl.io.dataset import Dataset
+from facedl.io.delimited import TEXT_SUFFIXES, read_table
+from facedl.io.folders import Listing, folder_split, list_folder
+from facedl.io.images import check_size, read_image, resize
+from facedl.io.splits import Split, find_split
+from facedl.io.stacks import stack_images
+from facedl.io.tables import load_numbers, path_column, read_list
+from facedl.io.variables import ARRAY_SUFFIXES, read_variables
+
+_SMALLER = f"shrink the images with {option('size')}"
+
+
+def load_dataset(
+    path: PathLike,
+    *,
+    size: tuple[int, int] | None = None,
+    variable: str | None = None,
+    labels: str | None = None,
+    sample_axis: int | None = None,
+    per_person: int | None = None,
+    image_shape: tuple[int, int] | None = None,
+    pixel_order: str | None = None,
+    name_pattern: str | None = None,
+    skip_damaged: bool = False,
+    progress: bool = False,
+) -> Dataset:
+    """Read a folder of images, or a .mat, .npz, .npy, CSV or TSV file.
+
+    Most files need no keyword. Where one has two readings, the error names the keyword to give.
+
+    Args:
+        path: the folder or file.
+        size: resize the images to (height, width).
+        variable: the variable with the samples, such as "fea", "s.images" or "X{2}"; or a training
+            and a test variable, "A,B".
+        labels: where the labels are: a variable, a file of their own, a CSV column by header or
+            by number from 1, or the "first" or "last" column (or row) of the samples.
+        sample_axis: the axis that counts the samples, from 0; 0 if they are rows.
+        per_person: for data with no labels, how many consecutive samples each person has.
+        image_shape: the (height, width) of images that are stored as flat vectors.
+        pixel_order: whether flat images are stored by "rows" or by "columns".
+        name_pattern: a regular expression whose first group is the person. It is searched for in
+            each image's path within the folder, less the extension.
+        skip_damaged: list images that cannot be decoded in ``skipped``, instead of stopping.
+        progress: show a progress bar while images are read.
+
+    Raises:
+        DataError: the data are missing, damaged or ambiguous.
+        LimitError: they are past a size limit, or would not fit in memory.
+    """
+    path = Path(path)
+    size = None if size is None else check_size("size", size)
+    choices = Choices(
+        variable, labels, sample_axis, per_person, image_shape, pixel_order, name_pattern
+    )
+    if path.is_dir():
+        data = _read_images(list_folder(path, choices), size, skip_damaged, progress)
+        return replace(data, split=folder_split(path, data.files or []))
+    if path.suffix.lower() in ARRAY_SUFFIXES:
+        data = load_arrays(path, choices)
+    elif path.suffix.lower() in TEXT_SUFFIXES:
+        table = read_table(path)
+        if (column := path_column(table)) is not None:
+            listing = Listing(*read_list(table, column, choices), [])
+            return _read_images(listing, size, skip_damaged, progress)
+        data = load_numbers(table, choices)
+    elif path.exists():
+        raise DataError(f"{path} is not a folder, or a .mat, .npz, .npy, .csv or .tsv file")
+    else:
+        raise DataError(f"{path} does not exist")
+    return data if size is None else _resized(path, data, size)
+
+
+def load_split(path: PathLike, n_samples: int) -> Split:
+    """Read (train, test) indices, counted from 0, from variables like trainIdx and testIdx.
+
+    A .mat file counts from 1, and a NumPy file from 0, unless the indices show otherwise.
+    """
+    path = Path(path)
+    return find_split(path, read_variables(path), check_int("n_samples", n_samples))
+
+
+def _resized(path: Path, data: Dataset, size: tuple[int, int]) -> Dataset:
+    if data.images is None:
+        raise DataError(
+            f"{path} holds vectors of {len(data.Y)} features, which have no size: if they are "
+            f"images, give their {option('image_shape')}"
+        )
+    check_memory(2 * len(data) * math.prod(size) * data.images.itemsize, "resizing", _SMALLER)
+    images = np.stack([resize(image, size) for image in data.images])
+    return Dataset.from_arrays(images, data.labels, skipped=data.skipped, split=data.split)
+
+
+def _read_images(
+    listing: Listing, size: tuple[int, int] | None, skip_damaged: bool, progress: bool
+) -> Dataset:
+    def read(file: Path) -> Array | DataError:
+        try:
+            if size is None:
+                return read_image(file)
+            return resize(read_image(file, max_side=max(512, 4 * max(size))), size)
+        except DataError as error:
+            return error
+
+    files, results, n_bytes = listing.files, list[Array | DataError](), 0
+    with threads(), progress_bar(progress, "Reading images", len(files)) as advance:
+        # The first few foretell the memory that all will need.
+        for batch in (files[:8], *(files[8:][part] for part in chunks(len(files[8:]), 256))):
+            done = parallel_map(read, batch)
+            results += done
+            n_bytes += sum(image.nbytes for image in done if isinstance(image, np.ndarray))
+            needed = 2 * n_bytes * len(files) / len(results)
+            check_memory(needed, f"reading {len(files):,} images", _SMALLER)
+            advance(len(batch))
+    damaged = {i: result for i, result in enumerate(results) if isinstance(result, DataError)}
+    if damaged and (not skip_damaged or len(damaged) == len(files)):
+        first, *others = damaged
+        also = f"; also unreadable: {listed((str(files[i]) for i in others), 5)}" * bool(others)
+        fix = "" if skip_damaged else "; to go on without, pass skip_damaged=True (--skip-damaged)"
+        raise DataError(f"{damaged[first]}{also}{fix}")
+    kept = [index for index in range(len(files)) if index not in damaged]
+    reasons = [(files[i], str(error).removeprefix(f"{files[i]} ")) for i, error in damaged.items()]
+    return Dataset.from_arrays(
+        stack_images([result for result in results if isinstance(result, np.ndarray)]),
+        listing.labels[kept],
+        files=[files[index] for index in kept],
+        skipped=listing.skipped + reasons,
+    )

@@ -1,0 +1,164 @@
+"""What the columns of a CSV file mean: numbers with a label, or the path of an image and a label."""
+
+import re
+import unicodedata
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from facedl._validate import Array
+from facedl.errors import DataError
+from facedl.io._choices import Choices, ambiguous, listed, option
+from facedl.io.dataset import Dataset
+from facedl.io.delimited import Table, is_number, read_text
+from facedl.io.images import IMAGE_SUFFIXES
+from facedl.io.labels import EDGES, consecutive_labels, split_off_labels, whole
+from facedl.io.pixels import as_images
+
+_LABEL_HEADER = re.compile(
+    r"(label|class|person|subject|identity|target|name|gnd)(e?s|[ _]?(id|name))?", re.IGNORECASE
+)
+_MAX_LIST_COLUMNS = 10  # a wider table with file names in it is one of features
+
+
+def path_column(table: Table) -> int | None:
+    """The column of image paths, if the table is a list of images."""
+    width = len(table.rows[0])
+    for index in range(width if width <= _MAX_LIST_COLUMNS else 0):
+        cells = table.column(index)[-5:]
+        if any(not is_number(cell) and _locate(table, cell).is_file() for cell in cells):
+            return index
+        if width == 2 and any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells):
+            return index
+    return None
+
+
+def read_list(table: Table, paths: int, choices: Choices) -> tuple[list[Path], Array]:
+    """The files that a list names in column `paths`, relative to itself, and their labels."""
+    choices.allow(table.path, "labels")
+    header, first = None, table.column(paths)[0]
+    if not (Path(first).suffix or "/" in first or _locate(table, first).is_file()):
+        header, table = table.rows[0], table.without_first_row()
+    others = [index for index in range(len(table.rows[0])) if index != paths]
+    column = _named_column(table, header, choices)
+    if column is None or (column == paths and choices.labels is None):
+        column = _only(table, header, others)
+    files = [_locate(table, cell) for cell in table.column(paths)]
+    return files, _labels(table, column)
+
+
+def load_numbers(table: Table, choices: Choices) -> Dataset:
+    """Read rows of numbers. Columns of text or of row numbers beside the label are left out."""
+    path = table.path
+    choices.allow(path, "labels", "per_person", "image_shape", "pixel_order")
+    header = None
+    if _has_header(table):
+        header, table = table.rows[0], table.without_first_row()
+    columns = list(range(len(table.rows[0])))
+    probes = table.rows[:: -(-len(table.rows) // 15)]
+    text = [i for i in columns if 2 * sum(is_number(row[i]) for row in probes) < len(probes)]
+    label = None if choices.per_person else _named_column(table, header, choices)
+    if label is None and text and not choices.per_person:
+        repeating = [i for i in text if len(set(table.column(i))) < len(table.rows)]
+        if repeating or not any(c.lower().endswith(IMAGE_SUFFIXES) for c in table.column(text[0])):
+            label = _only(table, header, repeating or text)
+    unused = {index: "text" for index in text if index != label}
+    counter = table.column(0)
+    if label != 0 and (
+        _counts_up(counter, 5) or (header and not header[0] and _counts_up(counter, 1))
+    ):
+        unused[0] = "row numbers"
+    columns = [index for index in columns if index != label and index not in unused]
+    if not columns:
+        raise DataError(f"{path} has no column of numbers, and none of paths to existing images")
+    rows = table.numbers(columns)
+    if label is not None:
+        labels = _labels(table, label)
+    elif choices.per_person:
+        labels = consecutive_labels(path, len(rows), choices.per_person)
+    elif found := split_off_labels(path, rows, replace(choices, sample_axis=0)):
+        rows, labels = found
+    else:
+        raise DataError(
+            f"no column of {path} is plainly the labels: give 'first', 'last', a header or a "
+            f"column number as {option('labels')}, or use {option('per_person')}"
+        )
+    samples = as_images(path, rows, choices, {})
+    skipped = [(path, f"{_name(header, i)} holds {what}") for i, what in sorted(unused.items())]
+    return Dataset.from_arrays(samples.T if samples.ndim == 2 else samples, labels, skipped=skipped)
+
+
+def read_label_file(path: Path) -> Array:
+    """Labels from a text file with one on each line."""
+    lines = [(n, line) for n, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
+    return _labels(Table(path, [[line] for _, line in lines], [n for n, _ in lines]), 0)
+
+
+def _locate(table: Table, cell: str) -> Path:
+    """The file that a cell names, with either slash and in either Unicode form."""
+    name = cell.strip().replace("\\", "/")[:4000]
+    forms = [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
+    paths = [table.path.parent / form for form in dict.fromkeys(forms)]
+    return next((path for path in paths if len(paths) > 1 and path.is_file()), paths[0])
+
+
+def _counts_up(cells: list[str], at_least: int) -> bool:
+    """Whether `cells` are 0, 1, 2, … or 1, 2, 3, …"""
+    return len(cells) >= at_least and any(
+        all(cell.strip() == str(number) for number, cell in enumerate(cells, start))
+        for start in (0, 1)
+    )
+
+
+def _has_header(table: Table) -> bool:
+    """Whether the first row has words above numbers, or numbers the columns as pandas does."""
+    above = [
+        cell for cell, below in zip(table.rows[0], table.rows[-1], strict=True) if is_number(below)
+    ]
+    numbers = [cell for cell in table.rows[0] if is_number(cell)]
+    words = sum(not is_number(cell) for cell in above)
+    labelled = any(_LABEL_HEADER.fullmatch(cell.strip()) for cell in table.rows[0])
+    return 2 * words > len(above) or _counts_up(numbers, 1 if labelled else 5)
+
+
+def _name(header: list[str] | None, index: int) -> str:
+    return f"column {index + 1}" + (f" ({header[index]!r})" if header and header[index] else "")
+
+
+def _only(table: Table, header: list[str] | None, columns: list[int]) -> int:
+    if len(columns) > 1:
+        names = [_name(header, index) for index in columns]
+        raise ambiguous(table.path, "labels", names, option("labels", str(columns[0] + 1)))
+    return columns[0]
+
+
+def _named_column(table: Table, header: list[str] | None, choices: Choices) -> int | None:
+    """The column of labels that the user names, or that the header does."""
+    names, width = [cell.strip("# ") for cell in header or ()], len(table.rows[0])
+    if (choice := choices.labels) is None:
+        columns = [index for index, name in enumerate(names) if _LABEL_HEADER.fullmatch(name)]
+        repeating = [i for i in columns if len(set(table.column(i))) < len(table.rows)]
+        return _only(table, header, repeating or columns) if columns else None
+    if choice in EDGES:
+        return EDGES[choice] % width
+    if choice.isdecimal() and 1 <= int(choice) <= width:
+        return int(choice) - 1
+    if choice in names:
+        return names.index(choice)
+    raise DataError(
+        f"{table.path} has no column {choice!r}: {option('labels')} takes "
+        + listed(["first", "last", f"1 to {width}", *map(repr, names)])
+    )
+
+
+def _labels(table: Table, column: int) -> Array:
+    """Integers if every cell is one; otherwise text, so that 007 and 7 stay two people."""
+    cells = table.column(column)
+    if "" in cells:
+        raise table.error(cells.index(""), f"column {column + 1} has no label")
+    if all(is_number(cell) and not re.match(r"0\d|\d{16}", cell) for cell in cells):
+        numbers = np.array([cell.replace(",", ".") for cell in cells], np.float64)
+        if whole(numbers):
+            return numbers.astype(np.int64)
+    return np.array([unicodedata.normalize("NFC", cell) for cell in cells])

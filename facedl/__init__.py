@@ -26,6 +26,7 @@ _HOMES = {
     "Dataset": "io.dataset",
     "load_dataset": "io.load",
     "evaluate": "evaluation.runner",
+    "reproduce": "evaluation.reproduction",
     "enroll": "gallery.enrolment",
     "remove": "gallery.enrolment",
     "save": "io.model_file",

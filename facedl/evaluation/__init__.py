@@ -1,0 +1,1 @@
+"""Comparing methods on repeated splits, and the experiments of the two papers."""

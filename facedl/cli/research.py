@@ -56,6 +56,8 @@ def demo(
     """Try every method, on synthetic faces or on your own."""
     import numpy as np
 
+    if data is None and reader.keys() - {"size"}:
+        raise InputError("these flags say how to read a data set: add --data PATH")
     faces = _load(data, reader) if data else facedl.datasets.make_faces(seed=seed, **reader)
     smallest = int(np.unique(faces.labels, return_counts=True)[1].min())
     say(f"Faces from {data}" if data else "Synthetic faces; for real ones, add --data PATH.")
@@ -190,7 +192,7 @@ def reproduce(
 
 
 def _load(path: Path, reader: dict[str, Any]) -> "Dataset":
-    data = facedl.load_dataset(path, **reader)
+    data = facedl.load_dataset(path, progress=show_progress(), **reader)
     for file, reason in data.skipped:
         note(f"skipped {file}: {reason}")
     return data

@@ -132,7 +132,7 @@ class _Describer(pickle.Pickler):
             return value.items()
         if isinstance(value, Dispatcher):  # its own pickle holds a random number
             return value.py_func, value.targetoptions
-        if callable(value) and isinstance(value.__reduce_ex__(4), str):  # pickled as a bare name
+        if callable(value) and _pickles_as_a_name(value):
             if hasattr(value, "__wrapped__"):  # as `functools.cache` leaves it
                 return type(value), value.__wrapped__
             home = getattr(value, "__module__", None) or type(value).__module__
@@ -152,6 +152,10 @@ class _Describer(pickle.Pickler):
         if isinstance(value, type):
             return value.__bases__, {k: v for k, v in vars(value).items() if k not in _CLASS_NOISE}
         return _function_parts(value)
+
+
+def _pickles_as_a_name(value: Any) -> bool:
+    return not isinstance(value, np.ufunc) and isinstance(value.__reduce_ex__(4), str)
 
 
 def _names_a_file(value: Any) -> bool:

@@ -29,9 +29,10 @@ class Method:
         """Every option that the fit takes, with its default."""
         from facedl.methods._training import training
 
+        passes_on = inspect.getfullargspec(self.fit).varkw is not None  # the common options
         return {
             name: parameter.default
-            for function in (training, self.fit)
+            for function in ((training, self.fit) if passes_on else (self.fit,))
             for name, parameter in inspect.signature(function).parameters.items()
             if parameter.kind is parameter.KEYWORD_ONLY
         }

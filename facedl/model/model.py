@@ -2,22 +2,34 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
+from facedl._linalg import matmul
 from facedl._parts import Part, read_only
 from facedl._threads import chunks, parallel_map, threads
-from facedl._validate import Array, Samples, as_samples, check_features, real_array
+from facedl._validate import Array, Samples, as_samples, check_features, check_real, real_array
 from facedl.errors import InputError
 from facedl.features.base import FrontEnd
-from facedl.model.base import Coder, Codes, Gallery, Scorer
+from facedl.model.base import Coder, Gallery, Scorer
+from facedl.model.ridge import RidgeScorer, inner_products
+from facedl.model.verifier import Verifier
 
 Result = TypeVar("Result")
 
 _BLOCK = 256  # probes that one thread holds at a time
+
+
+class Identification(NamedTuple):
+    """What `Model.identify` found, one entry a probe."""
+
+    labels: Array  # the closest person, even if refused; None for a blank probe
+    scores: Array  # how well the probe fits that person, from 0 up
+    accepted: Array  # False for strangers, and for what is no face
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,11 +45,18 @@ class Model(Part):
     n_features: int  # of one input sample
     image_shape: tuple[int, int] | None  # None if it was fitted on plain vectors
     front_end: FrontEnd
-    coder: Coder | None  # None if the scorer reads the features themselves
+    coder: Coder | None  # None for `facedl.fit`, whose gallery holds features and not inputs
     scorer: Scorer
     gallery: Gallery
     history: dict[str, list[float]] = field(default_factory=dict)  # objective terms, by sweep
     metadata: dict[str, Any] = field(default_factory=dict)  # JSON values, saved with the model
+
+    def __post_init__(self) -> None:
+        if (self.coder is None) != isinstance(self.scorer, RidgeScorer):
+            raise InputError("a model has either a coder or a ridge scorer")
+        width = self.n_features if self.refits else self.front_end.n_outputs(self.n_features)
+        if self.gallery.samples.shape[1] != width:
+            raise InputError(f"each sample in the gallery must have {width} numbers")
 
     def __repr__(self) -> str:
         return (
@@ -52,9 +71,37 @@ class Model(Part):
 
     @property
     def dictionary(self) -> Array:
-        """The atoms as columns, (n_features, n_atoms)."""
-        assert self.coder is not None
-        return read_only(self.coder.atoms.T)
+        """The atoms as columns, (n_features, n_atoms).
+
+        For `facedl.fit` they are the patch atoms, or the enrolled samples if it was given vectors.
+        """
+        if self.coder is not None:
+            return read_only(self.coder.atoms.T)
+        return read_only(getattr(self.front_end, "atoms", self.gallery.samples).T)
+
+    @property
+    def refits(self) -> bool:
+        """Whether `facedl.enroll` must fit again, rather than update the model."""
+        return self.coder is not None
+
+    @property
+    def loo_labels(self) -> Array | None:
+        """Each training sample's label by the classifier fitted without it and its copies.
+
+        A person's only photo cannot be tested, and keeps its label. None for the papers' methods.
+        """
+        if not isinstance(self.scorer, RidgeScorer):
+            return None
+        answers = self.scorer.left_out
+        return self.gallery.classes[np.where(answers < 0, self.gallery.targets, answers)]
+
+    @property
+    def loo_accuracy(self) -> float | None:
+        """The share of `loo_labels` that are right, of those that can be tested; None if none."""
+        if not isinstance(self.scorer, RidgeScorer) or (self.scorer.left_out < 0).all():
+            return None
+        answers = self.scorer.left_out
+        return float(np.mean((answers == self.gallery.targets)[answers >= 0]))
 
     def predict(self, H: ArrayLike, *, n_threads: int | None = None) -> Array:
         """The best label for each probe, (n_probes,). `identify` also refuses strangers."""
@@ -65,14 +112,69 @@ class Model(Part):
         """Scores, (n_classes, n_probes), in the order of `classes`; larger is better."""
         return np.concatenate(self._map(self._score, H, n_threads)).T
 
+    def identify(
+        self, H: ArrayLike, false_accept_rate: float = 0.01, *, n_threads: int | None = None
+    ) -> Identification:
+        """Name each probe as `predict` does, and say whether to believe the name.
+
+        `false_accept_rate` is the share of strangers to let in. Its threshold comes from the
+        enrolled samples alone, at the first call. A blank probe is refused and has the label None,
+        which makes the labels an array of objects.
+        """
+        rate = check_real("false_accept_rate", false_accept_rate, positive=True)
+        if rate >= 1:
+            raise InputError(f"false_accept_rate is a share below 1, such as 0.01, not {rate:g}")
+        samples = self.check_samples("H", H)
+        named, scores = np.full(len(samples), -1), np.zeros(len(samples))
+        accepted = np.zeros(len(samples), bool)
+
+        def run(part: slice) -> None:
+            features = self.front_end.transform(samples, part)
+            evidence = features if witness is self.front_end else witness.transform(samples, part)
+            shown = np.flatnonzero(features.any(axis=1) & evidence.any(axis=1))
+            if len(shown):
+                at = part.start + shown
+                named[at] = self._score(features[shown]).argmax(axis=1)
+                scores[at], accepted[at] = verifier.judge(evidence[shown], named[at], rate)
+
+        with threads(n_threads):
+            witness, verifier = self._verification
+            parallel_map(run, chunks(len(samples), _BLOCK))
+        labels = self.gallery.classes[named]
+        if (named < 0).any():
+            labels = labels.astype(object)
+            labels[named < 0] = None
+        return Identification(labels, scores, accepted)
+
     def encode(self, H: ArrayLike, *, n_threads: int | None = None) -> Array:
-        """The probes' codes, dense, (n_atoms, n_probes)."""
+        """The probes' codes, dense, (n_atoms, n_probes).
+
+        For `facedl.fit` they are the atoms' pooled responses, several to an atom, or the cosines
+        with the enrolled samples if it was given vectors.
+        """
 
         def dense_codes(features: Array) -> Array:
-            codes = self._encode(features)
-            return codes.toarray() if scipy.sparse.issparse(codes) else codes
+            if self.coder is not None:
+                codes = self.coder.encode(features)
+                return codes.toarray() if scipy.sparse.issparse(codes) else codes
+            if self.image_shape is None:
+                return inner_products(features, self.gallery.samples)
+            return features.astype(np.float32)
 
         return np.concatenate(self._map(dense_codes, H, n_threads)).T
+
+    def reconstruct(self, H: ArrayLike, *, n_threads: int | None = None) -> Array:
+        """``dictionary @ encode(H)``: what the atoms make of each probe, scaled to unit length."""
+        if (coder := self.coder) is None:
+            raise InputError("facedl.fit keeps no codes of whole faces: use another method")
+
+        def combine(features: Array) -> Array:
+            codes = coder.encode(features)
+            return (
+                codes @ coder.atoms if scipy.sparse.issparse(codes) else matmul(codes, coder.atoms)
+            )
+
+        return np.concatenate(self._map(combine, H, n_threads)).T
 
     def check_samples(self, name: str, value: ArrayLike) -> Samples:
         """Read `value` as samples that this model can take."""
@@ -90,11 +192,39 @@ class Model(Part):
             )
         return samples
 
-    def _encode(self, features: Array) -> Codes:
-        return features if self.coder is None else self.coder.encode(features)
+    @cached_property
+    def _score(self) -> Callable[[Array], Array]:
+        """The function from features to scores."""
+        coder, scorer = self.coder, self.scorer
+        if coder is None:
+            return cast(RidgeScorer, scorer).bind(self.gallery.samples)
+        return lambda features: scorer.score(features, coder.encode(features), coder)
 
-    def _score(self, features: Array) -> Array:
-        return self.scorer.score(features, self._encode(features), self.coder)
+    @cached_property
+    def _verification(self) -> tuple[FrontEnd, Verifier]:
+        """The verifier, and the front end that it reads.
+
+        Pixels tell strangers and other objects poorly from the enrolled, so the papers' methods
+        learn a patch dictionary for it.
+        """
+        stored, targets = self.gallery.samples, self.gallery.targets
+        if isinstance(self.scorer, RidgeScorer):
+            products = self.scorer.products if len(self.scorer.landmarks) == len(stored) else None
+            return self.front_end, Verifier(
+                lambda index: stored if len(index) == len(stored) else stored[index],
+                targets,
+                products,
+            )
+        witness, shape = self.front_end, self.image_shape
+        if shape is not None:
+            from facedl.features.patches import learn_patches
+
+            witness = learn_patches(Samples(stored, "the gallery", shape), seed=0)
+        return witness, Verifier(
+            lambda index: witness.transform(Samples(stored[index], "the gallery", shape)),
+            targets,
+            None,
+        )
 
     def _map(
         self, function: Callable[[Array], Result], H: ArrayLike, n_threads: int | None
@@ -113,6 +243,6 @@ class Model(Part):
 
 def refuse_blank(samples: Samples, part: slice, features: Array) -> None:
     """Raise for a sample that has nothing in it to recognise."""
-    blank = ~features.any(axis=1)
+    blank = ~np.asarray(features.any(axis=1))
     if blank.any():
         raise samples.error(part, blank, "is blank, so it shows nobody: leave it out")

@@ -1,0 +1,84 @@
+"""Fitting the scorer of `facedl.fit` to a gallery, afresh or after samples have joined."""
+
+import itertools
+
+import numpy as np
+
+from facedl._threads import parallel_map
+from facedl._validate import Array
+from facedl.model.base import Gallery
+from facedl.model.regression import Dual, Primal, Regression
+from facedl.model.ridge import RidgeScorer, inner_products
+from facedl.model.selection import cohorts, originals, ranks
+
+MAX_LANDMARKS = 2048
+_CANDIDATES = list(itertools.product((0.003, 0.03, 0.3, 3.0), (0.1, 0.5, 2.0)))
+_UNTUNED = 0.03, 0.1  # the two ridges, where too few samples can be left out to choose them
+_MIN_LEFT_OUT = 20
+_TUNING_SAMPLES = 1024
+_RETUNE_GROWTH = 1.25
+
+
+def fit_scorer(gallery: Gallery, earlier: RidgeScorer | None = None) -> RidgeScorer:
+    """Fit to a gallery of features. `earlier` was fitted to its first samples, and saves work."""
+    features, targets = gallery.samples, gallery.targets
+    landmarks, products = _landmark_products(gallery, earlier)
+    among_all = products if len(landmarks) == len(targets) else None
+    original = originals(features, targets, among_all)
+    kept, place = np.unique(original, return_inverse=True)
+
+    if earlier is not None and len(targets) <= _RETUNE_GROWTH * earlier.n_tuned:
+        ridges, n_tuned = (earlier.ridge, earlier.person_ridge), earlier.n_tuned
+    else:
+        ridges, n_tuned = _tune(gallery, kept, among_all), len(targets)
+
+    weights = np.zeros((len(landmarks), len(gallery.classes)), products.dtype)
+    solved: Regression
+    if among_all is None:
+        solved = Primal(products[kept], products[landmarks], targets[kept], *ridges)
+        weights[:], offsets = solved.classifier()
+    else:
+        solved = Dual(products[kept][:, kept], targets[kept], *ridges)
+        weights[kept], offsets = solved.classifier()
+    left_out = solved.leave_one_out()[0][place]
+    return RidgeScorer(landmarks, products, weights, offsets, left_out, *ridges, n_tuned)
+
+
+def _landmark_products(gallery: Gallery, earlier: RidgeScorer | None) -> tuple[Array, Array]:
+    """Choose the landmarks, evenly among the people, and multiply every sample with them."""
+    features = gallery.samples
+    n, width = features.shape
+    count = min(n, MAX_LANDMARKS, 2 * width)  # twice the width all but surely spans the features
+    if earlier is not None:
+        n_old, n_landmarks = earlier.products.shape
+        if count == n and n_landmarks == n_old:
+            rows = inner_products(features[n_old:], features)
+            return np.arange(n), np.block([[earlier.products, rows[:, :n_old].T], [rows]])
+        if n_landmarks == MAX_LANDMARKS:
+            rows = inner_products(features[n_old:], features[earlier.landmarks])
+            return earlier.landmarks, np.concatenate([earlier.products, rows])
+    scattered = np.random.default_rng(0).permutation(n)
+    order = scattered[np.argsort(ranks(gallery.targets[scattered]), kind="stable")]
+    landmarks = np.sort(order[:count])
+    return landmarks, inner_products(features, features if count == n else features[landmarks])
+
+
+def _tune(gallery: Gallery, kept: Array, products: Array | None) -> tuple[float, float]:
+    """The ridges with the fewest leave-one-out errors, a narrow result counting as half of one."""
+    groups, used = cohorts(gallery.targets[kept], _TUNING_SAMPLES, _TUNING_SAMPLES)
+    index = kept[used & (groups[gallery.targets[kept]] == 0)]
+    _, targets, counts = np.unique(gallery.targets[index], return_inverse=True, return_counts=True)
+    if len(counts) == 1 or counts[counts > 1].sum() < _MIN_LEFT_OUT:
+        return _UNTUNED
+    if products is None:
+        features = gallery.samples[index]
+        among = inner_products(features, features)
+    else:
+        among = products[index][:, index]
+
+    def errors(ridges: tuple[float, float]) -> float:
+        best, leads = Dual(among, targets, *ridges).leave_one_out()
+        leads = leads[best >= 0]
+        return float(np.mean(1 - np.tanh(leads / (0.3 * np.abs(leads).mean() or 1))))
+
+    return _CANDIDATES[int(np.argmin(parallel_map(errors, _CANDIDATES)))]

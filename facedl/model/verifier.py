@@ -1,0 +1,131 @@
+"""Telling enrolled people from strangers, with thresholds taken from the gallery alone.
+
+A method names the person, and a plain ridge regression on the gallery judges the claim. Its score
+is the output for that person, divided by the geometric mean of the length of all outputs and of
+the probe's novelty: its squared distance from what the gallery's samples span. Both have a closed
+form for a person who is left out of the fit, which gives the scores that strangers would get.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from facedl._linalg import inverse, matmul, squared_norms
+from facedl._validate import Array
+from facedl.model.regression import Dual
+from facedl.model.ridge import inner_products
+from facedl.model.ridge_fit import MAX_LANDMARKS
+from facedl.model.selection import cohorts, members, originals
+
+_RIDGE = 0.02
+_COHORT_SAMPLES = 1024
+_SHARE_POWER = 0.2  # a stranger's score falls so with the named person's share of the samples
+_FLOOR = 1.04  # the least threshold at a rate of 1%; a lone person's typical photo scores 1
+_FLOOR_POWER = 0.05  # the floor rises by 12% for a tenth of the rate
+_FLOOR_PEOPLE = 32  # from here on, the left-out people are enough to go by
+_FEWEST_PEOPLE = 4  # below this they say nothing
+_TAIL = 0.1  # the top share of strangers' scores, which is taken to decay exponentially
+
+
+class Cohort:
+    """The regression on one group of people, and the scores that strangers get from it."""
+
+    def __init__(self, features: Array, targets: Array, products: Array | None = None) -> None:
+        if products is None:
+            products = inner_products(features, features)
+        kept = np.unique(originals(features, targets, products))
+        if len(kept) < len(targets):
+            features, targets, products = features[kept], targets[kept], products[kept][:, kept]
+        self._features = features
+        self._fit = fit = Dual(products, targets, _RIDGE, 0.0)
+        self._shares = fit.counts / len(targets)
+        self._typical = self._typical_novelty()
+        self._strangers, self._most_novel = np.empty(0), np.inf
+        if len(fit.counts) >= _FEWEST_PEOPLE:
+            scores, novelty = np.hstack([self._leave_out(index) for index in members(targets)])
+            self._strangers, self._most_novel = scores, self._novelty_limit(novelty)
+
+    def _typical_novelty(self) -> float:
+        """The novelty to expect of a new photo of an enrolled person."""
+        fit = self._fit
+        if len(fit.targets) == 1:  # nothing tells how this person varies: allow for a copy only
+            return 0.02 * float(fit.means[0]) / fit.spread
+        left_out = 1 / fit.precision.diagonal() - _RIDGE
+        counts = fit.counts[fit.targets]
+        if counts.max() == 1:  # a sample that is left out is then a stranger
+            return 0.6 * float(np.median(left_out))
+        return float(np.median((left_out * (1 - 1 / counts**2))[counts > 1]))
+
+    def _novelty_limit(self, strangers: Array) -> float:
+        """What is further from the gallery than nearly every stranger is no face at all."""
+        return max(float(np.quantile(strangers, 0.9)), 1.3 * self._typical)
+
+    def _leave_out(self, index: Array) -> Array:
+        """The best score and the novelty of one person's samples, had they not been enrolled."""
+        fit = self._fit
+        covariance = inverse(fit.precision[index[:, None], index])
+        outputs = -covariance @ fit.a[index]
+        outputs[:, fit.targets[index[0]]] = 0
+        novelty = covariance.diagonal() - _RIDGE
+        shares = fit.counts / (len(fit.targets) - len(index))
+        return np.array([self._scores(outputs, novelty, shares).max(axis=1), novelty])
+
+    def _scores(self, outputs: Array, novelty: Array, shares: Array) -> Array:
+        scale = np.sqrt(squared_norms(outputs)) * np.maximum(novelty / self._typical, 1e-3)
+        return np.maximum(outputs, 0) / np.sqrt(scale)[:, None] / shares**_SHARE_POWER
+
+    def score(self, features: Array, named: Array) -> Array:
+        """How well each probe fits the class that it was named as; zero if it is no face."""
+        fit = self._fit
+        products = inner_products(features, self._features)
+        means, middle = products.mean(axis=1, dtype=np.float64), fit.means.mean()
+        sizes = squared_norms(features.astype(np.float64)) - 2 * means + middle
+        centred = (products - fit.means - (means - middle)[:, None]) / fit.spread
+        explained = np.einsum("ij,ij->i", matmul(centred, fit.precision), centred)
+        novelty = sizes / fit.spread - explained + _RIDGE / len(fit.targets)
+        scores = self._scores(matmul(centred, fit.a) + self._shares, novelty, self._shares)
+        return np.where(novelty <= self._most_novel, scores[np.arange(len(named)), named], 0)
+
+    def threshold(self, rate: float) -> float:
+        """The score that a share `rate` of strangers exceed."""
+        floor = _FLOOR * (0.01 / rate) ** _FLOOR_POWER * (len(self._shares) < _FLOOR_PEOPLE)
+        if not len(self._strangers):
+            return floor
+        start = float(np.quantile(self._strangers, 1 - max(rate, _TAIL)))
+        tail = self._strangers[self._strangers >= start]
+        tail = np.minimum(tail, 2 * start)  # one photo under two names must not set the slope
+        return max(floor, start + float(tail.mean() - start) * np.log(max(_TAIL / rate, 1)))
+
+
+class Verifier:
+    """Judges each claim within the named person's cohort, which is built on first use.
+
+    All but large galleries are one cohort. `features` gives those of the samples at some positions,
+    and `products` is the Gram matrix of them all, if it is at hand.
+    """
+
+    def __init__(
+        self, features: Callable[[Array], Array], targets: Array, products: Array | None
+    ) -> None:
+        self._features, self._targets, self._products = features, targets, products
+        self._groups, self._used = cohorts(targets, MAX_LANDMARKS, _COHORT_SAMPLES)
+        self._cohorts: dict[int, Cohort] = {}
+
+    def judge(self, features: Array, named: Array, rate: float) -> tuple[Array, Array]:
+        """The score of each probe for the class that it was named as, and whether it passes."""
+        scores, accepted = np.zeros(len(named)), np.zeros(len(named), bool)
+        rate /= self._groups.max() + 1  # a stranger has a chance in every cohort
+        for group in np.unique(self._groups[named]):
+            people, probes = np.flatnonzero(self._groups == group), self._groups[named] == group
+            cohort = self._cohort(group, people)
+            scores[probes] = cohort.score(features[probes], np.searchsorted(people, named[probes]))
+            accepted[probes] = scores[probes] > cohort.threshold(rate)
+        return scores, accepted
+
+    def _cohort(self, group: int, people: Array) -> Cohort:
+        if group not in self._cohorts:  # threads that race here build equal cohorts
+            index = np.flatnonzero(self._used & (self._groups[self._targets] == group))
+            targets = np.searchsorted(people, self._targets[index])
+            products = self._products if len(index) == len(self._targets) else None
+            self._cohorts[group] = Cohort(self._features(index), targets, products)
+        return self._cohorts[group]

@@ -10,6 +10,8 @@ from facedl.errors import DataError, FacedlError, LimitError
 
 PathLike = str | os.PathLike[str]
 
+is_file = os.path.isfile  # unlike `Path.is_file`, false for any text that cannot be a path
+
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:

@@ -8,14 +8,15 @@ import numpy as np
 from facedl._validate import Array
 from facedl.errors import DataError
 from facedl.io._choices import Choices, ambiguous, listed, option
+from facedl.io._files import is_file
 from facedl.io.dataset import Dataset
 from facedl.io.labels import (
     EDGES,
     as_label_vector,
     consecutive_labels,
+    label_edge,
     repeats,
     same_classes,
-    split_off_labels,
 )
 from facedl.io.pixels import as_images, looks_like_images
 from facedl.io.splits import consecutive_split, find_split, index_variables, role
@@ -55,7 +56,7 @@ def load_arrays(path: Path, choices: Choices) -> Dataset:
 
 
 class _Finder:
-    """The variables of one file, sorted into those that can be labels and those that can be data."""
+    """The variables of one file, sorted into possible labels and possible samples."""
 
     def __init__(self, path: Path, variables: dict[str, Array]) -> None:
         self.path = path
@@ -134,11 +135,13 @@ class _Finder:
         )
 
     def _one(self, names: list[str]) -> str:
-        if len(names) > 1:
+        """The only variable of `names`; of a stack and its flat copy, the stack."""
+        best = max(names, key=lambda name: self.data[name].ndim)
+        if not all(name == best or _is_copy(self.data[name], self.data[best]) for name in names):
             readings = [_describe(name, self.data[name]) for name in names]
             choice = f"{option('variable', names[0])}, or a training and a test part as 'A,B'"
             raise ambiguous(self.path, "samples", readings, choice)
-        return names[0]
+        return best
 
     def _axes(self, name: str, choices: Choices) -> list[int]:
         value = self.data[name]
@@ -158,7 +161,7 @@ class _Finder:
             return {name: vector}
         if name in EDGES:
             return {}
-        if not (file := Path(name)).is_file():
+        if not is_file(file := Path(name)):
             raise DataError(f"{name!r} is no file and no variable of {self.path}: {self.contents}")
         if file.suffix.lower() not in ARRAY_SUFFIXES:
             return {name: read_label_file(file)}
@@ -180,7 +183,7 @@ class _Finder:
 
     def _with_labels(self, name: str, found: list[tuple[str, Array, int]]) -> Labelled:
         found = [match for match in found if repeats(match[1])] or found
-        label_name, labels, axis = found[0]
+        label_name, labels, _ = found[0]
         if not all(same_classes(labels, other) for _, other, _ in found):
             names = list(dict.fromkeys(other for other, _, _ in found))
             raise ambiguous(self.path, "labels", names, option("labels", label_name))
@@ -221,7 +224,10 @@ class _Finder:
                 ):
                     return self._along(name, fitting), np.repeat(np.arange(len(counts)) + 1, counts)
         if value.ndim == 2 and value.dtype.kind != "O":
-            return split_off_labels(self.path, value, choices)
+            if (place := label_edge(self.path, value, choices)) is None:
+                return None
+            rows, edge = np.moveaxis(value, place[0], 0), place[1]
+            return np.delete(rows, edge, axis=1), rows[:, edge].astype(np.int64)
         people = None if choices.labels or choices.sample_axis is not None else by_person(value)
         if people is None or (joined := join(people)) is None:
             return None
@@ -236,6 +242,15 @@ def _split_variables(variables: dict[str, Array]) -> dict[str, Array]:
         return {}
     found = index_variables(variables)
     return found if sorted(map(str, map(role, found))) == ["test", "train"] else {}
+
+
+def _is_copy(a: Array, b: Array) -> bool:
+    numeric = "O" not in (a.dtype.kind, b.dtype.kind)
+    return (
+        numeric
+        and a.size == b.size
+        and any(np.array_equal(a.ravel(o), b.ravel(o)) for o in ("C", "F"))
+    )
 
 
 def _describe(name: str, value: Array) -> str:

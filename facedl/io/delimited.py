@@ -17,7 +17,7 @@ from facedl.io._files import reading
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data")
 
 _DELIMITERS = "\t;|, "  # in order of trust: commas and spaces also stand inside values
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -79,7 +79,7 @@ def is_number(cell: str) -> bool:
 def read_text(path: Path) -> str:
     with reading(path, "UTF-8 text, such as a spreadsheet saves as 'CSV UTF-8'"):
         check_memory(20 * path.stat().st_size, f"reading {path}", "save it as .npz")
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig").replace("\N{MINUS SIGN}", "-")
 
 
 def read_table(path: Path) -> Table:

@@ -33,6 +33,8 @@ def same_classes(a: Array, b: Array) -> bool:
 
 def as_label_vector(value: Array, base: int) -> Array | None:
     """`value` as labels, if it can be. The classes of a one-hot matrix count from `base`."""
+    if not value.size:
+        return None
     if value.ndim == 1 and value.dtype.kind == "U":
         return value
     if value.ndim == 1 and whole(value):
@@ -55,8 +57,8 @@ def consecutive_labels(path: Path, n_samples: int, per_person: int) -> Array:
     return np.arange(n_samples) // per_person + 1
 
 
-def split_off_labels(path: Path, matrix: Array, choices: Choices) -> tuple[Array, Array] | None:
-    """The rows of samples and their labels, if the labels are at one edge of `matrix`."""
+def label_edge(path: Path, matrix: Array, choices: Choices) -> tuple[int, int] | None:
+    """If one edge of `matrix` is labels: the sample axis, and 0 or -1 along the other axis."""
     readings = []
     for axis, rows in enumerate((matrix, matrix.T)):
         for edge, inwards in (("first", rows), ("last", rows[:, ::-1])):
@@ -75,8 +77,7 @@ def split_off_labels(path: Path, matrix: Array, choices: Choices) -> tuple[Array
         if len({axis for _, axis, _ in readings}) > 1:
             choice += f" with {option('sample_axis', axis)}"
         raise ambiguous(path, "labels", places, choice)
-    rows = matrix.T if axis else matrix
-    return rows[:, 1:] if edge == "first" else rows[:, :-1], rows[:, EDGES[edge]].astype(np.int64)
+    return axis, EDGES[edge]
 
 
 def _stands_out(rows: Array) -> bool:

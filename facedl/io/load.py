@@ -1,6 +1,7 @@
 """One entry point for every kind of data set."""
 
 import math
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def load_dataset(
     *,
     size: tuple[int, int] | None = None,
     variable: str | None = None,
-    labels: str | None = None,
+    labels: PathLike | None = None,
     sample_axis: int | None = None,
     per_person: int | None = None,
     image_shape: tuple[int, int] | None = None,
@@ -66,6 +67,8 @@ def load_dataset(
     """
     path = Path(path)
     size = None if size is None else check_size("size", size)
+    if isinstance(labels, os.PathLike):
+        labels = os.fspath(labels)
     choices = Choices(
         variable, labels, sample_axis, per_person, image_shape, pixel_order, name_pattern
     )

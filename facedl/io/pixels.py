@@ -11,6 +11,7 @@ import numpy as np
 from facedl._validate import Array
 from facedl.errors import DataError
 from facedl.io._choices import Choices, option
+from facedl.io.images import resize
 from facedl.io.labels import whole
 
 Shape = tuple[int, int]
@@ -25,7 +26,10 @@ _SHAPE = re.compile(r"size|shape|dim|sz|res", re.IGNORECASE)
 def looks_like_images(stack: Array) -> bool:
     """Whether (n, height, width) is smooth along both sides, as pictures are."""
     few = _few(stack)
-    return _roughness(few.reshape(len(few), -1), stack.shape[2]) < _SMOOTH
+    return min(few.shape[1:]) >= _MIN_SIDE and all(
+        _change(lines, 1) < _SMOOTH * _change(lines, lines.shape[2] // 2)
+        for lines in (few, few.transpose(0, 2, 1))
+    )
 
 
 def as_images(path: Path, rows: Array, choices: Choices, variables: Mapping[str, Array]) -> Array:
@@ -58,6 +62,11 @@ def _few(samples: Array) -> Array:
     return few / (np.abs(few).max() or 1)
 
 
+def _change(values: Array, lag: int) -> float:
+    """The mean difference between values that lie `lag` apart on the last axis."""
+    return float(np.abs(values[..., lag:] - values[..., :-lag]).mean())
+
+
 def _roughness(rows: Array, stride: int) -> float:
     """How much values differ from both neighbours on lines of `stride`, against distant ones.
 
@@ -65,9 +74,7 @@ def _roughness(rows: Array, stride: int) -> float:
     """
     if min(stride, rows.shape[1] // stride) < _MIN_SIDE:
         return math.inf
-    beside, below, distant = (
-        float(np.abs(rows[:, lag:] - rows[:, :-lag]).mean()) for lag in (1, stride, stride // 2)
-    )
+    beside, below, distant = (_change(rows, lag) for lag in (1, stride, stride // 2))
     return max(beside, below) / distant if distant else math.inf
 
 
@@ -106,16 +113,17 @@ def _evident_shape(few: Array, variables: Mapping[str, Array]) -> Shape | None:
 
 
 def _evident_order(few: Array, shape: Shape) -> str | None:
-    """ "rows" or "columns" if the pixels show which; a file's type tells only what is usual."""
+    """The pixel order, if the pixels show it; a file's type tells only what is usual."""
     height, width = shape
     if height != width:  # the wrong order shears the picture
         by_rows, by_columns = _roughness(few, width), _roughness(few, height)
         if min(by_rows, by_columns) < min(_SMOOTH, 0.9 * max(by_rows, by_columns)):
             return "rows" if by_rows < by_columns else "columns"
     elif height >= 2 * _MIN_SIDE:  # the wrong order lays it on its side
-        mean = few.mean(axis=0).reshape(shape)
+        mean = resize(few.mean(axis=0).reshape(shape), (12, 12))  # the scale of eyes and mouths
         by_rows, by_columns = _symmetry(mean), _symmetry(mean.T)
-        if max(by_rows, by_columns) > 0.6 and abs(by_rows - by_columns) > 0.4:
+        worse, better = sorted((by_rows, by_columns))
+        if better > 0.5 and 1 - worse > 1.7 * (1 - better) + 0.05:
             return "rows" if by_rows > by_columns else "columns"
     return None
 
@@ -124,4 +132,4 @@ def _symmetry(image: Array) -> float:
     """Correlation of the detail in an image with its mirror image: near 1 for a mean face."""
     detail = np.diff(np.diff(image, axis=0), axis=1)
     energy = float((detail**2).sum())
-    return -float((detail * detail[:, ::-1]).sum()) / energy if energy > 1e-12 else 0.0
+    return -float((detail * detail[:, ::-1]).sum()) / energy if energy > 1e-3 else 0.0

@@ -1,4 +1,4 @@
-"""What the columns of a CSV file mean: numbers with a label, or the path of an image and a label."""
+"""What the columns of a CSV file mean: numbers with a label, or image paths with a label."""
 
 import re
 import unicodedata
@@ -10,10 +10,11 @@ import numpy as np
 from facedl._validate import Array
 from facedl.errors import DataError
 from facedl.io._choices import Choices, ambiguous, listed, option
+from facedl.io._files import is_file
 from facedl.io.dataset import Dataset
 from facedl.io.delimited import Table, is_number, read_text
 from facedl.io.images import IMAGE_SUFFIXES
-from facedl.io.labels import EDGES, consecutive_labels, split_off_labels, whole
+from facedl.io.labels import EDGES, consecutive_labels, label_edge, whole
 from facedl.io.pixels import as_images
 
 _LABEL_HEADER = re.compile(
@@ -26,10 +27,8 @@ def path_column(table: Table) -> int | None:
     """The column of image paths, if the table is a list of images."""
     width = len(table.rows[0])
     for index in range(width if width <= _MAX_LIST_COLUMNS else 0):
-        cells = table.column(index)[-5:]
-        if any(not is_number(cell) and _locate(table, cell).is_file() for cell in cells):
-            return index
-        if width == 2 and any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells):
+        cells = [row[index] for row in table.rows[-5:] if not is_number(row[index])]
+        if any(_names_image(table, cell, must_exist=width > 2) for cell in cells):
             return index
     return None
 
@@ -37,8 +36,8 @@ def path_column(table: Table) -> int | None:
 def read_list(table: Table, paths: int, choices: Choices) -> tuple[list[Path], Array]:
     """The files that a list names in column `paths`, relative to itself, and their labels."""
     choices.allow(table.path, "labels")
-    header, first = None, table.column(paths)[0]
-    if not (Path(first).suffix or "/" in first or _locate(table, first).is_file()):
+    header = None
+    while not ("/" in (first := table.rows[0][paths]) or _names_image(table, first)):
         header, table = table.rows[0], table.without_first_row()
     others = [index for index in range(len(table.rows[0])) if index != paths]
     column = _named_column(table, header, choices)
@@ -53,12 +52,15 @@ def load_numbers(table: Table, choices: Choices) -> Dataset:
     path = table.path
     choices.allow(path, "labels", "per_person", "image_shape", "pixel_order")
     header = None
-    if _has_header(table):
-        header, table = table.rows[0], table.without_first_row()
+    while _has_header(table):  # there may be a wide title above it, or units below
+        header = header if _names_labels(header or []) else table.rows[0]
+        table = table.without_first_row()
     columns = list(range(len(table.rows[0])))
     probes = table.rows[:: -(-len(table.rows) // 15)]
     text = [i for i in columns if 2 * sum(is_number(row[i]) for row in probes) < len(probes)]
     label = None if choices.per_person else _named_column(table, header, choices)
+    if text == columns:
+        raise DataError(f"{path} has no column of numbers, and none of paths to existing images")
     if label is None and text and not choices.per_person:
         repeating = [i for i in text if len(set(table.column(i))) < len(table.rows)]
         if repeating or not any(c.lower().endswith(IMAGE_SUFFIXES) for c in table.column(text[0])):
@@ -71,14 +73,14 @@ def load_numbers(table: Table, choices: Choices) -> Dataset:
         unused[0] = "row numbers"
     columns = [index for index in columns if index != label and index not in unused]
     if not columns:
-        raise DataError(f"{path} has no column of numbers, and none of paths to existing images")
+        raise DataError(f"{path} has no column of numbers beside its labels")
     rows = table.numbers(columns)
     if label is not None:
         labels = _labels(table, label)
     elif choices.per_person:
         labels = consecutive_labels(path, len(rows), choices.per_person)
-    elif found := split_off_labels(path, rows, replace(choices, sample_axis=0)):
-        rows, labels = found
+    elif place := label_edge(path, rows, replace(choices, sample_axis=0)):
+        rows, labels = np.delete(rows, place[1], axis=1), _labels(table, columns[place[1]])
     else:
         raise DataError(
             f"no column of {path} is plainly the labels: give 'first', 'last', a header or a "
@@ -95,12 +97,17 @@ def read_label_file(path: Path) -> Array:
     return _labels(Table(path, [[line] for _, line in lines], [n for n, _ in lines]), 0)
 
 
+def _names_image(table: Table, cell: str, *, must_exist: bool = False) -> bool:
+    by_name = not must_exist and cell.strip().lower().endswith(IMAGE_SUFFIXES)
+    return by_name or is_file(_locate(table, cell))
+
+
 def _locate(table: Table, cell: str) -> Path:
     """The file that a cell names, with either slash and in either Unicode form."""
-    name = cell.strip().replace("\\", "/")[:4000]
+    name = cell.strip().replace("\\", "/")
     forms = [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
     paths = [table.path.parent / form for form in dict.fromkeys(forms)]
-    return next((path for path in paths if len(paths) > 1 and path.is_file()), paths[0])
+    return next((path for path in paths if len(paths) > 1 and is_file(path)), paths[0])
 
 
 def _counts_up(cells: list[str], at_least: int) -> bool:
@@ -118,8 +125,12 @@ def _has_header(table: Table) -> bool:
     ]
     numbers = [cell for cell in table.rows[0] if is_number(cell)]
     words = sum(not is_number(cell) for cell in above)
-    labelled = any(_LABEL_HEADER.fullmatch(cell.strip()) for cell in table.rows[0])
-    return 2 * words > len(above) or _counts_up(numbers, 1 if labelled else 5)
+    counting = _counts_up(numbers, 1 if _names_labels(table.rows[0]) else 5)
+    return 2 * words > len(above) or counting
+
+
+def _names_labels(row: list[str]) -> bool:
+    return any(_LABEL_HEADER.fullmatch(cell.strip()) for cell in row)
 
 
 def _name(header: list[str] | None, index: int) -> str:
@@ -161,4 +172,4 @@ def _labels(table: Table, column: int) -> Array:
         numbers = np.array([cell.replace(",", ".") for cell in cells], np.float64)
         if whole(numbers):
             return numbers.astype(np.int64)
-    return np.array([unicodedata.normalize("NFC", cell) for cell in cells])
+    return np.array([unicodedata.normalize("NFC", " ".join(cell.split())) for cell in cells])

@@ -1,0 +1,112 @@
+"""Real faces, downloaded once and checked. They are their creators' work, for research use."""
+
+import tarfile
+import tempfile
+from collections import Counter
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from facedl._validate import check_choice, check_int
+from facedl.errors import DataError, InputError
+from facedl.io._files import PathLike
+from facedl.io.dataset import Dataset
+from facedl.io.folders import natural_key
+from facedl.io.images import check_size, resize
+from facedl.io.load import load_dataset
+
+
+class Source(NamedTuple):
+    name: str
+    url: str
+    sha256: str
+
+
+SOURCES = {
+    "orl": Source(
+        "olivettifaces.mat",
+        "https://ndownloader.figshare.com/files/5976027",
+        "b612fb967f2dc77c9c62d3e1266e0c73d5fca46a4b8906c18e454d41af987794",
+    ),
+    "lfw": Source(
+        "lfw-funneled.tgz",
+        "https://ndownloader.figshare.com/files/5976015",
+        "b47c8422c8cded889dc5a13418c4bc2abbda121092b3533a83306f90d900100a",
+    ),
+}
+_LFW_FACE = (83, 92, 166, 175)  # left, top, right, bottom: the face without its background
+
+
+def fetch(name: str, **options: Any) -> Dataset:
+    """The data set "orl" or "lfw". `options` go to `fetch_orl` or `fetch_lfw`."""
+    is_orl = check_choice("name", name.lower() if isinstance(name, str) else name, SOURCES) == "orl"
+    return fetch_orl(**options) if is_orl else fetch_lfw(**options)
+
+
+def fetch_orl(*, size: tuple[int, int] | None = None, folder: PathLike | None = None) -> Dataset:
+    """The ORL faces of AT&T Laboratories Cambridge: 40 people, 10 images each, 64x64.
+
+    Args:
+        size: resize to (height, width).
+        folder: where the download is kept. Default: facedl's folder in the user's cache.
+    """
+    path = _download(SOURCES["orl"], folder)
+    return load_dataset(
+        path, size=size, variable="faces", sample_axis=1, per_person=10, pixel_order="columns"
+    )
+
+
+def fetch_lfw(
+    *,
+    size: tuple[int, int] = (32, 32),
+    min_images: int = 11,
+    max_images: int | None = 20,
+    folder: PathLike | None = None,
+) -> Dataset:
+    """Labeled Faces in the Wild, funneled, cut to the face and labelled by name.
+
+    Args:
+        size: resize to (height, width).
+        min_images, max_images: keep the people who have this many photos. The defaults give the
+            papers' 86 people.
+        folder: where the download is kept. Default: facedl's folder in the user's cache.
+    """
+    size, fewest = check_size("size", size), check_int("min_images", min_images)
+    most = np.inf if max_images is None else check_int("max_images", max_images, fewest)
+    faces = {}
+    with tarfile.open(_download(SOURCES["lfw"], folder)) as archive:
+        photos = {PurePosixPath(m.name): m for m in archive if m.name.endswith(".jpg")}
+        counts = Counter(path.parent for path in photos)
+        for path, member in photos.items():
+            if fewest <= counts[path.parent] <= most and (file := archive.extractfile(member)):
+                faces[path] = resize(np.array(Image.open(file).convert("L").crop(_LFW_FACE)), size)
+    if not faces:
+        raise InputError(f"nobody in LFW has {fewest} to {most} photos: lower min_images")
+    paths = sorted(faces, key=lambda path: natural_key(path.name))
+    return Dataset.from_arrays([faces[p] for p in paths], [p.parent.name for p in paths])
+
+
+def _download(source: Source, folder: PathLike | None) -> Path:
+    """The checked local copy. `pooch.retrieve` would print, and replace a user's own file."""
+    import pooch
+
+    path = Path(pooch.os_cache("facedl") if folder is None else folder) / source.name
+    try:
+        if path.exists():
+            if pooch.file_hash(path) != source.sha256:
+                raise DataError(f"{path} has the wrong checksum: delete it to download it again")
+            return path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            part = Path(scratch, source.name)
+            pooch.HTTPDownloader()(source.url, str(part), None)
+            if pooch.file_hash(part) != source.sha256:
+                raise DataError(f"{source.url} sent a file with the wrong checksum: try again")
+            return part.replace(path)
+    except OSError as error:  # which includes every error of requests
+        raise DataError(
+            f"cannot download {source.url} ({type(error).__name__}): fetch it some other way "
+            f"and save it as {path}, or name another place with folder="
+        ) from error

@@ -31,6 +31,11 @@ _HOMES = {
     "remove": "gallery.enrolment",
     "save": "io.model_file",
     "load": "io.model_file",
+    "update": "io.model_file",
+    "train": "io.training",
+    "enroll_files": "io.training",
+    "identify_files": "io.identification",
+    "annotate": "io.annotation",
 } | {method.function: f"methods.{method.module}" for method in METHODS.values()}
 
 __all__ = ["FacedlError", *_HOMES]  # noqa: PLE0604

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import facedl
-from facedl.cli import research
+from facedl.cli import people, research
 from facedl.cli.common import FAILED, report_error
 from facedl.errors import FacedlError
 
@@ -18,7 +18,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (research.demo, research.evaluate, research.reproduce):
+for _command in (
+    research.demo,
+    people.train,
+    people.identify,
+    people.enroll,
+    people.remove,
+    people.info,
+    research.evaluate,
+    research.reproduce,
+):
     app.command()(_command)
 
 

@@ -130,12 +130,23 @@ def _parse_shape(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _reader_flag(help: str, metavar: str, parser: Callable[[str], Any] = str) -> Any:
-    return Annotated[Any, typer.Option(help=help, metavar=metavar, parser=parser)]
+def _flag(kind: Any, metavar: str, help: str) -> Any:
+    parser = _parse_shape if metavar == "HxW" else None
+    return Annotated[kind, typer.Option(help=help, metavar=metavar, parser=parser)]
 
 
 _READER_FLAGS = {  # by the keywords of `load_dataset`
-    "size": _reader_flag("Resize the images.", "HxW", _parse_shape),
+    "size": _flag(Any, "HxW", "Resize the images."),
+    "variable": _flag(str | None, "NAME", "The variable with the samples, such as fea or X{2}."),
+    "labels": _flag(str | None, "WHERE", "The labels: a variable, file, column, first or last."),
+    "sample_axis": _flag(int | None, "N", "The axis that counts the samples; 0 if they are rows."),
+    "per_person": _flag(int | None, "N", "With no labels: the consecutive samples of a person."),
+    "image_shape": _flag(Any, "HxW", "The shape of images that are stored as flat vectors."),
+    "pixel_order": _flag(str | None, "rows|columns", "How flat images are stored."),
+    "name_pattern": _flag(str | None, "REGEX", "Its first group is the person in a file's path."),
+    "skip_damaged": Annotated[
+        bool | None, typer.Option("--skip-damaged", help="Leave out images that cannot be read.")
+    ],
 }
 
 

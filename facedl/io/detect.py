@@ -1,0 +1,204 @@
+"""Finding faces with YuNet, and cutting them out aligned. Needs the ``photos`` extra.
+
+A point is the complex number x + iy, so a turn, a scaling and a shift are ``a * z + b``.
+"""
+
+import math
+import os
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from facedl._extras import require
+from facedl._validate import Array
+from facedl.errors import DataError
+
+_FILE = "face_detection_yunet_2023mar.onnx"
+_URL = f"https://huggingface.co/opencv/face_detection_yunet/resolve/main/{_FILE}"
+_SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
+
+# The mean landmarks of a frontal face (eyes, nose tip, mouth corners), with the eyes 1 apart.
+_TEMPLATE = np.array([-0.5, 0.5, 0.566j, -0.421 + 1.04j, 0.421 + 1.04j])
+_FINEST = 1600  # the longer side of the most detailed pass
+_CLOSE = 128  # that of the pass for a face that fills the frame
+_GLIMPSE, _CERTAIN = 0.6, 0.8  # the confidence that earns a second look, and that passes it
+
+_creating = threading.Lock()
+
+
+class DetectorError(DataError):
+    """The face detector's file is missing or damaged."""
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How a face is cut out. A model keeps its own, so that its probes match its gallery."""
+
+    height: int = 64
+    width: int = 64
+    eye_distance: float = 0.36  # as a share of the width
+    eye_level: float = 0.4  # as a share of the height, from the top
+
+    @property
+    def landmarks(self) -> Array:
+        centre = self.width / 2 + 1j * self.eye_level * self.height
+        return centre + self.eye_distance * self.width * _TEMPLATE
+
+
+_SECOND_LOOK = Framing(160, 160, 0.25, 0.42)
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """Where a face is, in the pixels of an upright image."""
+
+    box: Array  # left, top, width, height; it may reach outside the image
+    landmarks: Array  # five complex points
+    confidence: float
+
+
+def detector_file(*, download: bool = True) -> Path:
+    """YuNet's weights: the file that ``FACEDL_DETECTOR`` names, or else a cached download."""
+    if name := os.environ.get("FACEDL_DETECTOR"):
+        if not Path(name).is_file():
+            raise DetectorError(f"FACEDL_DETECTOR names {name}, which is not a file")
+        return Path(name)
+    import pooch
+
+    folder = pooch.os_cache("facedl")
+    try:
+        if not download and not (folder / _FILE).is_file():
+            raise FileNotFoundError(folder / _FILE)
+        return Path(pooch.retrieve(_URL, f"sha256:{_SHA256}", _FILE, folder))
+    except (OSError, ValueError) as error:
+        raise DetectorError(
+            f"the face detector could not be downloaded: get {_URL} and set FACEDL_DETECTOR to it"
+        ) from error
+
+
+class Detector:
+    """YuNet at several scales. Threads may share one."""
+
+    def __init__(self, *, download: bool = True) -> None:
+        require("cv2", "photos")
+        file = detector_file(download=download)
+        self.__setstate__((file, np.fromfile(file, np.uint8)))
+        self._network()
+
+    def __getstate__(self) -> tuple[Path, Array]:
+        """The weights travel with it, so that a cluster's workers download nothing."""
+        return self._file, self._weights
+
+    def __setstate__(self, state: tuple[Path, Array]) -> None:
+        self._file, self._weights = state
+        self._cv2 = require("cv2", "photos")
+        self._local = threading.local()
+
+    def find(self, image: Array) -> list[Face]:
+        """The faces of a uint8 RGB image, largest first."""
+        longest = max(image.shape[:2])
+        glimpses = []
+        level, side = image, min(longest, _FINEST)
+        while side > _CLOSE:  # YuNet sees faces of about 10 to 300 pixels
+            level = self._shrink(level, side)
+            glimpses += self._glimpse(level, longest / side, margin=0)
+            side //= 3
+        glimpses += self._glimpse(self._shrink(level, _CLOSE), longest / _CLOSE, margin=32)
+
+        faces: list[Face] = []
+        for glimpse in sorted(glimpses, key=lambda face: -face.confidence):
+            is_new = not any(_overlap(glimpse.box, face.box) > 0.6 for face in faces)
+            if is_new and (face := self._look_again(image, glimpse)):
+                faces.append(face)
+        return sorted(faces, key=lambda face: -face.box[2] * face.box[3])
+
+    def align(self, image: Array, face: Face, framing: Framing) -> Array:
+        """The face upright and grey, uint8 (height, width)."""
+        crop = self._warp(image, *_similarity(framing.landmarks, face.landmarks), framing)
+        return self._cv2.cvtColor(crop, self._cv2.COLOR_RGB2GRAY)
+
+    def _network(self) -> Any:
+        if not hasattr(self._local, "network"):
+            cv2, weights = self._cv2, self._weights
+            with _creating:  # OpenCV 5 prints a warning about its own defaults here
+                level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+                try:
+                    self._local.network = cv2.FaceDetectorYN.create(
+                        "onnx", weights, weights[:0], (_CLOSE, _CLOSE), _GLIMPSE
+                    )
+                except cv2.error as error:
+                    raise DetectorError(f"{self._file} is not YuNet: get {_URL}") from error
+                finally:
+                    cv2.utils.logging.setLogLevel(level)
+        return self._local.network
+
+    def _detect(self, image: Array) -> list[Face]:
+        network = self._network()
+        network.setInputSize(image.shape[1::-1])
+        rows = network.detect(self._cv2.cvtColor(image, self._cv2.COLOR_RGB2BGR))[1]
+        rows = np.empty((0, 15)) if rows is None else rows.astype(np.float64)
+        return [Face(row[:4], row[4:14:2] + 1j * row[5:14:2], row[14]) for row in rows]
+
+    def _shrink(self, image: Array, side: int) -> Array:
+        longest = max(image.shape[:2])
+        size = [max(1, round(n * side / longest)) for n in image.shape[1::-1]]
+        how = self._cv2.INTER_AREA if side <= longest else self._cv2.INTER_CUBIC
+        return self._cv2.resize(image, size, interpolation=how)
+
+    def _glimpse(self, level: Array, scale: float, margin: int) -> list[Face]:
+        """The faces of one level of the pyramid, in the coordinates of the whole image."""
+        padded = self._cv2.copyMakeBorder(level, *[margin] * 4, self._cv2.BORDER_CONSTANT)
+        return [
+            Face(
+                (face.box - [margin, margin, 0, 0]) * scale,
+                (face.landmarks - margin * (1 + 1j)) * scale,
+                face.confidence,
+            )
+            for face in self._detect(padded)
+        ]
+
+    def _look_again(self, image: Array, glimpse: Face) -> Face | None:
+        """Confirm a face and place its landmarks, seeing it upright and at a fixed size."""
+        a, b = _similarity(_SECOND_LOOK.landmarks, glimpse.landmarks)
+        window = self._warp(image, a, b, _SECOND_LOOK)
+        expected = _SECOND_LOOK.landmarks
+        views = [(face.landmarks, face.confidence) for face in self._detect(window)]
+        mirrored = [
+            (_SECOND_LOOK.width - face.landmarks[[1, 0, 2, 4, 3]].conj(), face.confidence)
+            for face in self._detect(window[:, ::-1])
+        ]
+        near = [v for v in views + mirrored if abs((v[0] - expected).mean()) < 24]
+        if not near or (confidence := max(v[1] for v in near)) < _CERTAIN:
+            return None
+        return Face(glimpse.box, a * np.mean([v[0] for v in near], axis=0) + b, confidence)
+
+    def _warp(self, image: Array, a: complex, b: complex, framing: Framing) -> Array:
+        """The image at ``a * z + b`` for each pixel z of the frame, averaged where it shrinks."""
+        cv2, samples = self._cv2, min(max(math.ceil(abs(a) - 0.25), 1), 8)
+        a /= samples
+        b += (a - 1) * (0.5 + 0.5j)  # OpenCV counts from the centre of the first pixel
+        fine = cv2.warpAffine(
+            image,
+            np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]]),
+            (framing.width * samples, framing.height * samples),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        return cv2.resize(fine, (framing.width, framing.height), interpolation=cv2.INTER_AREA)
+
+
+def _similarity(source: Array, target: Array) -> tuple[complex, complex]:
+    """The least-squares a and b of ``target = a * source + b``."""
+    centred = source - source.mean()
+    a = (centred.conj() * target).sum() / (abs(centred) ** 2).sum()
+    return complex(a), complex(target.mean() - a * source.mean())
+
+
+def _overlap(first: Array, second: Array) -> float:
+    """The share of the smaller box that lies in the other."""
+    ends = np.minimum(first[:2] + first[2:], second[:2] + second[2:])
+    sides = np.maximum(ends - np.maximum(first[:2], second[:2]), 0)
+    return float(sides.prod() / max(min(first[2:].prod(), second[2:].prod()), 1e-9))

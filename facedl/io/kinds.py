@@ -1,0 +1,86 @@
+"""Telling whole photos from ready crops."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from facedl.errors import DataError, FacedlError, MissingExtraError
+from facedl.io.detect import Detector, DetectorError
+from facedl.io.photos import Source, read_photo
+
+KINDS = ("photos", "crops")
+
+_TINY = 64  # an image no longer than this is a crop
+_SMALL_COLOUR, _SMALL_GREY = 128, 200  # and one no longer than these very likely is
+_LARGE = 512  # past this, even a face that fills the frame is a photo's
+_FILLED = 0.45  # the share of a crop that its face covers; 0.2 in a typical portrait
+_VOTERS = 15
+
+
+class Judge:
+    """Tells whole photos from ready crops."""
+
+    def __init__(self) -> None:
+        self.went_by_size = False  # whether some image had to be judged without the detector
+        self._detectors: dict[bool, Detector | FacedlError] = {}
+
+    def kind(self, source: Source) -> str | None:
+        """One of `KINDS`, or None for a large image with no face in it."""
+        image = read_photo(source)[0]
+        height, width = image.shape[:2]
+        if max(height, width) <= _TINY:
+            return "crops"
+        is_small = 0.9 * width <= height <= _SMALL_GREY and (
+            height <= _SMALL_COLOUR or bool((image == image[..., :1]).all())
+        )
+        detector = self._detector(download=not is_small)  # crops are not worth a download
+        if isinstance(detector, FacedlError):
+            if not is_small:
+                raise type(detector)(
+                    f"a {height}x{width} image is taken for a whole photo, and {detector}; "
+                    "for ready face crops, pass kind='crops' (--kind crops)"
+                )
+            self.went_by_size = True
+            return "crops"
+        if not (faces := detector.find(image)):
+            return "crops" if is_small else None
+        is_filled = faces[0].box[2:].prod() > _FILLED * height * width
+        return "crops" if is_filled and max(height, width) <= _LARGE else "photos"
+
+    def majority(self, sources: Sequence[Source]) -> str:
+        """The kind of most of `sources`, by an even sample of them."""
+        votes, errors = [], []
+        for index in np.unique(np.linspace(0, len(sources) - 1, _VOTERS).astype(int)):
+            try:
+                votes.append(self.kind(sources[index]))
+            except FacedlError as error:
+                errors.append(error)
+        lacking = [e for e in errors if isinstance(e, DetectorError | MissingExtraError)]
+        if errors and len(lacking) >= len(votes):
+            raise (lacking or errors)[0]
+        if not any(votes):
+            raise DataError(
+                "no face was found in a sample of the images: say what they are with "
+                "kind='crops' or 'photos' (--kind)"
+            )
+        return max(KINDS, key=votes.count)
+
+    def refuse_photo(self, source: Source) -> None:
+        """Raise unless `source` can be given to a model of crops."""
+        try:
+            kind = self.kind(source)
+        except (DetectorError, MissingExtraError) as error:
+            raise DataError(f"{source}: {error}") from error
+        if kind == "photos":
+            raise DataError(
+                f"{source} is a whole photo, and the model takes ready crops: crop it like those, "
+                "train on photos, or insist with kind='crops' (--kind crops)"
+            )
+
+    def _detector(self, download: bool) -> Detector | FacedlError:
+        if download not in self._detectors:
+            try:
+                self._detectors[download] = Detector(download=download)
+            except (DetectorError, MissingExtraError) as error:
+                self._detectors[download] = error
+        return self._detectors[download]

@@ -1,0 +1,47 @@
+"""A model's people, as someone types and reads their names."""
+
+import difflib
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+
+from facedl.errors import InputError
+from facedl.model.model import Model
+
+
+def printable(label: Any) -> Any:
+    """A label as a JSON value."""
+    return label.decode(errors="backslashreplace") if isinstance(label, bytes) else label
+
+
+def image_counts(model: Model) -> dict[Any, int]:
+    """How many samples the model has of each person."""
+    counts = np.bincount(model.gallery.targets).tolist()
+    return dict(zip(map(printable, model.classes.tolist()), counts, strict=True))
+
+
+def find_label(model: Model, name: str, *, new: bool = False) -> Any:
+    """The label that the text `name` stands for, in either Unicode form or as a number.
+
+    With `new`, a name that the model lacks becomes a label of the model's own type.
+    """
+    labels = model.classes.tolist()
+    if model.classes.dtype.kind in "US":
+        typed = {unicodedata.normalize("NFC", printable(label)): label for label in labels}
+        text = unicodedata.normalize("NFC", name)
+        if not text.strip():
+            raise InputError("the name is empty")
+        label = name if name in labels else typed.get(text, text)
+        if model.classes.dtype.kind == "S" and isinstance(label, str):
+            label = label.encode(errors="surrogateescape")
+    elif re.fullmatch(r"-?\d{1,18}(\.0)?", name):
+        typed, label = {}, int(name.removesuffix(".0"))
+    else:
+        raise InputError(f"the people of this model have numbers: give a number, not {name!r}")
+    if not new and label not in labels:
+        close = difflib.get_close_matches(name, typed, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else "facedl info lists who is"
+        raise InputError(f"{name!r} is not in the model: {hint}")
+    return label

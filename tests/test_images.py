@@ -106,6 +106,16 @@ def test_the_pixel_limit_is_the_stated_one(tmp_path):
     assert read_image(tmp_path / "a.jpg", max_side=100).shape == (40, 100)
 
 
+def test_pillows_own_limit_for_a_format_is_a_limit_error(tmp_path):
+    content = bytearray(encoded(PICTURE.convert("RGB"), "TIFF", compression="tiff_lzw"))
+    for tag, side in ((256, 40), (257, 48)):
+        old, new = (struct.pack("<HHIH", tag, 3, 1, value) for value in (side, 14_000))
+        content = content.replace(old, new)
+    (tmp_path / "a.tif").write_bytes(content)
+    with pytest.raises(LimitError, match="pixel limit"):
+        read_image(tmp_path / "a.tif")
+
+
 @pytest.mark.parametrize("content", [b"", b"text", encoded(PICTURE, "PNG")[:300], None])
 def test_a_missing_or_damaged_image_is_named(tmp_path, content):
     if content is not None:

@@ -65,6 +65,8 @@ LAYOUTS = {
     },
     "cell of images": {"a": cell(FACES), "b": LABELS},
     "cell of vectors": {"a": cell(ROWS), "b": cell(LABELS)},
+    "samples and labels in one cell": {"a": cell([ROWS, LABELS])},
+    "labels beside a person axis": {"a": ROWS.reshape(5, 6, -1).T, "b": LABELS},
     "label column first": {"a": np.c_[LABELS, ROWS]},
     "label column last": {"a": np.c_[ROWS, LABELS] * 1.0},
     "label row": {"a": np.c_[LABELS, ROWS].T},
@@ -213,6 +215,7 @@ def test_bad_splits(tmp_path, variables, message):
         ({"faces": ROWS.T}, "per-person", {"per_person": 6, "sample_axis": 1}, FACES),
         ({"faces": STACK}, "per-person", {"per_person": 6}, FACES),
         ({"faces": FACES}, "per-person", {"per_person": 6}, FACES),
+        ({"faces": cell(FACES).reshape(5, 6).T}, "per-person", {"per_person": 6}, FACES),
         ({"faces": cell(FACES)}, "per-person", {"per_person": 6}, FACES),
     ],
 )
@@ -226,7 +229,7 @@ def test_two_readings_need_a_choice(tmp_path, variables, flag, choice, expected)
 
 
 def test_labels_of_the_wrong_length_are_not_replaced_by_a_guess(tmp_path):
-    for samples in (ROWS, STACK, FEATURES):
+    for samples in (ROWS, STACK, FEATURES, FEATURES.reshape(30, 16, 16)):
         with pytest.raises(DataError, match=r"no labels that fit.*b \(29\)"):
             load_dataset(save(tmp_path, {"a": samples, "b": LABELS[1:]}))
 
@@ -345,6 +348,27 @@ def test_a_truncated_file_is_a_data_error(tmp_path_factory, suffix, length):
     path.write_bytes(path.read_bytes()[:length])
     with pytest.raises(DataError):
         load_dataset(path)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("value", [0, 14, 200])
+def test_a_damaged_byte_anywhere_does_not_crash_the_matlab_reader(tmp_path, value):
+    extras = {"s": {"c": cell(["ab", np.ones(2)])}, "e": scipy.sparse.eye_array(3).tocsc()}
+    path = save(tmp_path, {"a": FEATURES[:4, :3], "b": [1, 1, 2, 2]} | extras)
+    content, refused = path.read_bytes(), 0
+    for position in (start + byte for start in range(128, len(content), 8) for byte in (0, 1, 7)):
+        path.write_bytes(content[:position] + bytes([value]) + content[position + 1 :])
+        try:
+            assert len(load_dataset(path)) == 4
+        except FacedlError:
+            refused += 1
+    assert refused > 20
+
+
+@pytest.mark.parametrize("options", [{"do_compression": True}, {"format": "4"}])
+def test_other_matlab_versions(tmp_path, options):
+    scipy.io.savemat(tmp_path / "a.mat", LAYOUTS["columns of doubles"], **options)
+    assert np.array_equal(load_dataset(tmp_path / "a.mat").images, FACES)
 
 
 @pytest.mark.parametrize(

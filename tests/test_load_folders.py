@@ -76,7 +76,7 @@ def test_flat_folders(tmp_path, people):
     ],
 )
 def test_unclear_names_need_a_pattern(tmp_path, names):
-    with pytest.raises(DataError, match="name_pattern=.*--name-pattern"):
+    with pytest.raises(DataError, match=r"name_pattern=.*--name-pattern"):
         load_dataset(fill(tmp_path, names))
 
 
@@ -123,7 +123,7 @@ def test_a_folder_too_large_for_memory_is_refused_early(tmp_path, monkeypatch):
     for number in range(8, 50):
         (tmp_path / f"a/{number}.png").touch()
     monkeypatch.setattr("facedl._limits._memory_bytes", lambda: 8e7)
-    with pytest.raises(LimitError, match="50 images.*--size"):
+    with pytest.raises(LimitError, match=r"50 images.*--size"):
         load_dataset(tmp_path)
 
 

@@ -60,7 +60,8 @@ def test_spellings_of_one_table(tmp_path, spelling):
 
 
 @pytest.mark.parametrize(
-    "labels", [["=1+1", "#a", "Zoë", "Lee, A"], ["007", "7", "8", "007"], ["NA", "NA", "1", "nan"]]
+    "labels",
+    [["=1+1", "#a", "Zoë", "Lee, A"], ["007", "7", "8", "007"], ["Nan", "Nan", "1", "None"]],
 )
 def test_labels_stay_text(tmp_path, labels):
     text = "".join(f'"{label}",{i}.5,2.5\n' for i, label in enumerate(labels))
@@ -79,7 +80,7 @@ def test_pixels_with_a_label_become_images(tmp_path, first, order):
 
 def test_pixels_alone_are_not_taken_for_labels(tmp_path):
     np.savetxt(tmp_path / "a.csv", FACES.Y.T, "%d", ",")
-    with pytest.raises(DataError, match="--labels.*--per-person"):
+    with pytest.raises(DataError, match=r"--labels.*--per-person"):
         load_dataset(tmp_path / "a.csv")
     assert np.array_equal(load_dataset(tmp_path / "a.csv", per_person=5).images, FACES.images)
 
@@ -105,6 +106,7 @@ def test_columns_left_out_are_reported(tmp_path):
         (BODY.replace("2.25", "NaN"), "line 3: column 2 has 'NaN'"),
         (BODY.replace("0.5", "n/a", 1), "line 1: column 2 has 'n/a'"),
         (BODY.replace(",3\n", "\n"), "line 1: 3 values"),
+        ("1,0.5,NaN\n1,1.5,NaN\n2,2.5,3.5\n", "line 1: column 3 has 'NaN'"),
         (BODY + "2,4\n", "line 5: 2 values"),
         ("label,x,y\na,1,2\n,3,4\nb,5,6\n", "line 3: column 1 has no label"),
         ("a;1,234;12\nb;5;2,000\n", "'1,234' may mark decimals or thousands"),

@@ -26,6 +26,8 @@ from facedl.io.variables import ARRAY_SUFFIXES, read_variables
 
 Labelled = tuple[Array, Array]  # samples along the first axis, and their labels
 
+_MAX_VIEWS = 32  # the items of a longer cell array are samples or people, not sets of their own
+
 
 def load_arrays(path: Path, choices: Choices) -> Dataset:
     """Read a file of variables. Shapes decide; names only tell training from test parts."""
@@ -64,7 +66,7 @@ class _Finder:
         self.variables = variables | {
             f"{name}{{{number}}}": item
             for name, cell in variables.items()
-            if cell.dtype.kind == "O"
+            if cell.dtype.kind == "O" and cell.size <= _MAX_VIEWS
             for number, item in enumerate(cell.T.flat, 1)
         }
         self.base = int(path.suffix.lower() == ".mat")
@@ -74,7 +76,6 @@ class _Finder:
             for name, value in sorted(self.variables.items(), key=lambda item: item[1].ndim)
             if name not in self.indices
             and (vector := as_label_vector(value, self.base)) is not None
-            if name in variables or not sample_axes(variables[name.rpartition("{")[0]])
         }
         self.data = {
             name: value
@@ -211,29 +212,36 @@ class _Finder:
         """Labels from the layout: a count for each person, an edge of the matrix, or an axis."""
         value, axes = self.data[name], self._axes(name, choices)
         if per_person := choices.per_person:
+            if value.dtype.kind == "O" and value.ndim == 2 and value.shape.count(per_person) == 1:
+                value = self.data[name] = value.ravel("C" if value.shape[1] == per_person else "F")
+                axes = [0]
             fitting = [axis for axis in axes if value.shape[axis] % per_person == 0]
             samples = self._along(name, fitting or axes[:1])
             return samples, consecutive_labels(self.path, len(samples), per_person)
-        if choices.labels is None:
-            for counts in self.labels.values():
-                if (
-                    counts.dtype.kind == "i"
-                    and counts.min() > 0
-                    and counts.max() > 1
-                    and (fitting := [axis for axis in axes if value.shape[axis] == counts.sum()])
-                ):
-                    return self._along(name, fitting), np.repeat(np.arange(len(counts)) + 1, counts)
+        for counts in self.labels.values() if choices.labels is None else ():
+            is_count = counts.dtype.kind == "i" and counts.min() > 0 and counts.max() > 1
+            if fitting := [axis for axis in axes if is_count and value.shape[axis] == counts.sum()]:
+                return self._along(name, fitting), np.repeat(np.arange(len(counts)) + 1, counts)
         if value.ndim == 2 and value.dtype.kind != "O":
             if (place := label_edge(self.path, value, choices)) is None:
                 return None
             rows, edge = np.moveaxis(value, place[0], 0), place[1]
             return np.delete(rows, edge, axis=1), rows[:, edge].astype(np.int64)
-        people = None if choices.labels or choices.sample_axis is not None else by_person(value)
-        if people is None or (joined := join(people)) is None:
+        return None if choices.labels or choices.sample_axis is not None else self._grouped(value)
+
+    def _grouped(self, value: Array) -> Labelled | None:
+        """Samples that the layout groups by person, unless the file has labels that disagree."""
+        people = by_person(value)
+        if people is None or (samples := join(people)) is None:
             return None
         names = [v for v in self.labels.values() if len(v) == len(people) and not repeats(v)]
         classes = names[0] if len(names) == 1 else np.arange(len(people)) + 1
-        return joined, np.repeat(classes, [len(person) for person in people])
+        labels = np.repeat(classes, [len(person) for person in people])
+        given = [v for v in self.labels.values() if repeats(v) and len(v) not in value.shape]
+        agreeing = (
+            [vector for vector in given if same_classes(vector, labels)] if given else [labels]
+        )
+        return (samples, agreeing[0]) if agreeing else None
 
 
 def _split_variables(variables: dict[str, Array]) -> dict[str, Array]:

@@ -110,7 +110,7 @@ def read_table(path: Path) -> Table:
 
 def _is_title(row: list[str], width: int) -> bool:
     """Whether a row above the table is words, and not a row of data with values missing."""
-    return 2 * sum(map(is_number, row)) < max(len(row), 2) or 2 * len(row) < width
+    return 2 * sum(map(is_number, row)) < max(len(row), 2) or 2 * len(row) < min(width, 7)
 
 
 def _split(text: str, delimiter: str) -> list[tuple[int, list[str]]]:

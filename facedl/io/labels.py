@@ -28,7 +28,8 @@ def same_classes(a: Array, b: Array) -> bool:
     if len(a) != len(b):
         return False
     firsts = (np.unique(v, return_index=True, return_inverse=True)[1:] for v in (a, b))
-    return np.array_equal(*(first[inverse] for first, inverse in firsts))
+    a, b = (first[inverse] for first, inverse in firsts)
+    return np.array_equal(a, b)
 
 
 def as_label_vector(value: Array, base: int) -> Array | None:

@@ -13,7 +13,7 @@ from facedl._threads import chunks, parallel_map, threads
 from facedl._validate import Array, check_int
 from facedl.errors import DataError
 from facedl.io._choices import Choices, listed, option
-from facedl.io._files import PathLike
+from facedl.io._files import PathLike, is_file
 from facedl.io.arrays import load_arrays
 from facedl.io.dataset import Dataset
 from facedl.io.delimited import TEXT_SUFFIXES, read_table
@@ -24,6 +24,7 @@ from facedl.io.stacks import stack_images
 from facedl.io.tables import load_numbers, path_column, read_list
 from facedl.io.variables import ARRAY_SUFFIXES, read_variables
 
+_THREADED_BYTES = 2**15  # smaller files gain nothing from threads, which queue for the GIL
 _SMALLER = f"shrink the images with {option('size')}"
 
 
@@ -122,7 +123,11 @@ def _read_images(
             return error
 
     files, results, n_bytes = listing.files, list[Array | DataError](), 0
-    with threads(), progress_bar(progress, "Reading images", len(files)) as advance:
+    tiny = is_file(files[0]) and files[0].stat().st_size < _THREADED_BYTES
+    with (
+        threads(1 if tiny else None),
+        progress_bar(progress, "Reading images", len(files)) as advance,
+    ):
         # The first few foretell the memory that all will need.
         for batch in (files[:8], *(files[8:][part] for part in chunks(len(files[8:]), 256))):
             done = parallel_map(read, batch)

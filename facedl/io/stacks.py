@@ -23,7 +23,7 @@ def stack_images(images: Sequence[Array]) -> Array:
     stack = np.empty((len(images), *size), np.result_type(*{image.dtype for image in images}))
     for index, image in enumerate(images):
         stack[index] = resize(image, size)
-        if (image.dtype, stack.dtype) == (np.uint8, np.uint16):
+        if image.dtype == np.uint8 and stack.dtype == np.uint16:
             stack[index] *= 257
     return stack
 

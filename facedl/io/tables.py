@@ -57,7 +57,7 @@ def load_numbers(table: Table, choices: Choices) -> Dataset:
         table = table.without_first_row()
     columns = list(range(len(table.rows[0])))
     probes = table.rows[:: -(-len(table.rows) // 15)]
-    text = [i for i in columns if 2 * sum(is_number(row[i]) for row in probes) < len(probes)]
+    text = [i for i in columns if 2 * sum(_is_text(row[i]) for row in probes) > len(probes)]
     label = None if choices.per_person else _named_column(table, header, choices)
     if text == columns:
         raise DataError(f"{path} has no column of numbers, and none of paths to existing images")
@@ -108,6 +108,11 @@ def _locate(table: Table, cell: str) -> Path:
     forms = [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
     paths = [table.path.parent / form for form in dict.fromkeys(forms)]
     return next((path for path in paths if len(paths) > 1 and is_file(path)), paths[0])
+
+
+def _is_text(cell: str) -> bool:
+    """Whether a cell is neither a number nor the mark of a missing one."""
+    return not is_number(cell) and cell.strip() not in ("", "NaN", "nan", "NA", "N/A", "#N/A")
 
 
 def _counts_up(cells: list[str], at_least: int) -> bool:

@@ -4,9 +4,11 @@ A struct becomes one variable a field, ``s.field``. A cell array of scalars or s
 plain array, and any other an array of objects. Axes of length 1 are dropped.
 """
 
+import io
 import math
 import zipfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from facedl._limits import check_memory
 from facedl._validate import Array
 from facedl.errors import DataError
 from facedl.io._files import reading
+from facedl.io._mat5 import unpack
 
 ARRAY_SUFFIXES = (".mat", ".npz", ".npy")
 
@@ -36,7 +39,7 @@ def _check_fits(path: Path, n_bytes: float) -> None:
 
 
 def _flatten(struct: Mapping[str, Any], prefix: str = "") -> dict[str, Array]:
-    variables = {}
+    variables: dict[str, Array] = {}
     for name, value in struct.items():
         if isinstance(value, dict):
             variables |= _flatten(value, f"{prefix}{name}.")
@@ -112,10 +115,13 @@ def _read_matlab(path: Path) -> dict[str, Any]:
         if _HDF5 in (start[:4], start[512:]):  # version 7.3
             with require("h5py", "mat").File(file) as root:
                 return _from_hdf5(path, root)
-        import scipy.io
+    import scipy.io
 
-        _check_fits(path, sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(file)))
-        content = scipy.io.loadmat(file)
+    _check_fits(path, path.stat().st_size)
+    raw = path.read_bytes()
+    if 0 not in raw[:4]:  # version 4 starts with a small integer, and has no nested elements
+        raw = unpack(raw, partial(_check_fits, path))
+    content = scipy.io.loadmat(io.BytesIO(raw))
     return {name: _from_matlab(path, v) for name, v in content.items() if not name.startswith("__")}
 
 

@@ -21,17 +21,16 @@ _SERIAL_FLOPS = 2e7  # less than this is done before a thread has started
 
 
 @cache
-def routine_address(name: str) -> int:
-    """The address of a BLAS or LAPACK routine in scipy's library."""
-    capsule = ctypes.py_object((cython_blas.__pyx_capi__ | cython_lapack.__pyx_capi__)[name])
-    api = ctypes.pythonapi
-    signature = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", api))(
-        capsule
-    )
+def routine(name: str) -> Any:
+    """A BLAS or LAPACK routine of scipy's library, taking pointers. Kernels can call it too."""
+    capsule = (cython_blas.__pyx_capi__ | cython_lapack.__pyx_capi__)[name]
+    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    signature = name_of(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
     if b", int *" not in signature:
         raise ImportError(f"facedl needs a scipy whose {name} takes 32-bit integers")
-    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    return int(pointer(("PyCapsule_GetPointer", api))(capsule, signature))
+    address = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, signature)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * (signature.count(b",") + 1))(address)
 
 
 def _call(name: str, dtype: np.dtype[Any], *arguments: bytes | int | float | Array) -> None:
@@ -49,8 +48,7 @@ def _call(name: str, dtype: np.dtype[Any], *arguments: bytes | int | float | Arr
         else:
             scalar = ctypes.c_int(argument) if isinstance(argument, int) else real(argument)
             pointers.append(ctypes.byref(scalar))
-    address = routine_address(("s" if dtype == np.float32 else "d") + name)
-    ctypes.CFUNCTYPE(None)(address)(*pointers)
+    routine(("s" if dtype == np.float32 else "d") + name)(*pointers)
 
 
 def _tiles(n: int, flops: float) -> list[slice]:
@@ -100,36 +98,104 @@ def cholesky(matrix: Array, ridge: float = 0.0) -> Array:
     raise ConvergenceError("a linear system overflowed: scale the data or the weights down")
 
 
+def _invert_lower(lower: Array) -> None:
+    """Invert a lower triangle in place, by halves: twice as fast as LAPACK's own routine."""
+    n, half = len(lower), len(lower) // 2
+    if n <= 64:
+        _call("trtri", lower.dtype, b"U", b"N", n, lower, np.zeros(1, np.intc))
+        return
+    top, corner, bottom = lower[:half, :half], lower[half:, :half], lower[half:, half:]
+    _invert_lower(top)
+    _invert_lower(bottom)
+    _call("trmm", lower.dtype, b"L", b"U", b"N", b"N", half, n - half, 1.0, top, corner)
+    _call("trmm", lower.dtype, b"R", b"U", b"N", b"N", half, n - half, -1.0, bottom, corner)
+
+
+def inverse_factor(matrix: Array, ridge: float = 0.0) -> Array:
+    """The lower triangle T with ``TᵀT = inv(matrix + ridge I)``; above its diagonal is rubbish.
+
+    Multiplying by a triangle runs at twice the rate of substituting through one.
+    """
+    factor = cholesky(matrix, ridge)
+    _invert_lower(factor)
+    return factor
+
+
+def times_lower(rows: Array, lower: Array, *transposes: bool) -> Array:
+    """`rows` times the lower triangle of `lower`, or its transpose, once for each flag."""
+    out = np.empty(rows.shape, lower.dtype)
+
+    def multiply(part: slice) -> None:
+        block = out[part]
+        block[:] = rows[part]
+        for transpose in transposes:
+            flags = b"L", b"U", b"T" if transpose else b"N", b"N"
+            _call("trmm", out.dtype, *flags, len(lower), len(block), 1.0, lower, block)
+
+    parallel_map(multiply, _tiles(len(out), len(transposes) * len(out) * lower.size))
+    return out
+
+
+def divide(rows: Array, factor: Array) -> Array:
+    """`rows` times the inverse that an `inverse_factor` stands for."""
+    return times_lower(rows, factor, True, False)
+
+
 def solve(matrix: Array, rows: Array, ridge: float = 0.0) -> Array:
     """``rows @ inv(matrix + ridge I)`` for a semidefinite matrix."""
-    factor = cholesky(matrix, ridge)
-    out = np.array(rows, factor.dtype, order="C")
-
-    def substitute(part: slice) -> None:
-        block = out[part]
-        for transpose in (b"T", b"N"):
-            _call(
-                "trsm",
-                out.dtype,
-                b"L",
-                b"U",
-                transpose,
-                b"N",
-                *block.shape[::-1],
-                1.0,
-                factor,
-                block,
-            )
-
-    parallel_map(substitute, _tiles(len(out), 2 * len(out) * factor.size))
-    return out
+    return divide(rows, inverse_factor(matrix, ridge))
 
 
 def inverse(matrix: Array, ridge: float = 0.0) -> Array:
     """``inv(matrix + ridge I)`` for a semidefinite matrix."""
-    factor = cholesky(matrix, ridge)
-    _call("potri", factor.dtype, b"U", len(factor), factor, np.zeros(1, np.intc))
-    return np.tril(factor) + np.tril(factor, -1).T
+    factor = inverse_factor(matrix, ridge)
+    _call("lauum", factor.dtype, b"U", len(factor), factor, np.zeros(1, np.intc))
+    return np.where(np.tri(len(factor), dtype=bool), factor, factor.T)
+
+
+def solve_each(matrices: Array, vector: Array) -> Array:
+    """Solve a stack of small systems, (n, k, k), for one right-hand side, (k,)."""
+    return np.linalg.solve(matrices, vector)
+
+
+class RowSpace:
+    """Coordinates for `rows` (n, d) in an orthonormal basis of a space that holds them.
+
+    With no more rows than columns the basis is their QR factor's, and `coordinates` is an n×n lower
+    triangle. Work that only sees lengths and angles gets the same answer there, sooner.
+    """
+
+    def __init__(self, rows: Array) -> None:
+        n, self._width = rows.shape
+        self.is_triangular = n <= self._width
+        self.coordinates = rows
+        if self.is_triangular:
+            self._reflectors = np.array(rows, order="C")
+            self._block = min(n, 64)
+            self._products, work = np.empty((2, n, self._block), rows.dtype)
+            sizes, status = (self._width, n, self._block), np.zeros(1, np.intc)
+            _call(
+                "geqrt", rows.dtype, *sizes, self._reflectors, self._products, work.ravel(), status
+            )
+            self.coordinates = np.tril(self._reflectors[:, :n])
+
+    def lift(self, coordinates: Array) -> Array:
+        """The vectors, (m, d), that have these coordinates."""
+        if not self.is_triangular:
+            return coordinates
+        n = len(self.coordinates)
+        out = np.zeros((len(coordinates), self._width), self.coordinates.dtype)
+        out[:, :n] = coordinates
+
+        def reflect(part: slice) -> None:
+            block = out[part]
+            sizes = self._width, len(block), n, self._block
+            work, status = np.empty(len(block) * self._block, out.dtype), np.zeros(1, np.intc)
+            factors = self._reflectors, self._products
+            _call("gemqrt", out.dtype, b"L", b"N", *sizes, *factors, block, work, status)
+
+        parallel_map(reflect, _tiles(len(out), 4 * out.size * n))
+        return out
 
 
 def eigh(matrix: Array) -> tuple[Array, Array]:

@@ -152,7 +152,11 @@ def update_atoms(
     basis = np.empty((_KRYLOV + 1, len(v)), R.dtype)
     t = np.empty(len(R), R.dtype)
     for k in range(len(atoms)):
-        users, g, d = indices[starts[k] : starts[k + 1]], values[starts[k] : starts[k + 1]], atoms[k]
+        users, g, d = (
+            indices[starts[k] : starts[k + 1]],
+            values[starts[k] : starts[k + 1]],
+            atoms[k],
+        )
         if not len(users):
             continue
         _combine(R, users, g, d, g, v)

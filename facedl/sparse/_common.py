@@ -25,7 +25,9 @@ def read_atoms(name: str, dictionary: ArrayLike, dtype: DTypeLike) -> Array:
     atoms = np.require(array.T, dtype, "CWAE")
     if not np.isfinite(squared_norms(atoms)).all():
         index = np.argmin(np.isfinite(squared_norms(atoms)))
-        raise InputError(f"atom {index} of {name} holds NaN, infinity or values too large to square")
+        raise InputError(
+            f"atom {index} of {name} holds NaN, infinity or values too large to square"
+        )
     return atoms
 
 
@@ -59,9 +61,7 @@ def assemble(parts: Sequence[Packed], n_atoms: int, dtype: DTypeLike) -> csr_arr
     return csr_array((values, indices, starts), shape=(len(counts), n_atoms), dtype=dtype)
 
 
-def map_blocks(
-    function: Callable[[Array], Any], samples: Samples, atoms: Array
-) -> list[Any]:
+def map_blocks(function: Callable[[Array], Any], samples: Samples, atoms: Array) -> list[Any]:
     """Apply `function` to the rows of each block of samples, in the atoms' precision."""
     return parallel_map(
         lambda part: function(read_block(samples, part, atoms.dtype)),

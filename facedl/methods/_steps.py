@@ -1,0 +1,106 @@
+"""Steps that several of the papers' methods have in common. Samples, atoms and codes are rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from facedl import _linalg
+from facedl._threads import chunks, parallel_map
+from facedl._validate import Array
+from facedl.sparse.ksvd import learn
+
+CodesOf = Callable[[slice], Array]  # the dense codes of some of the training samples
+
+_BLOCK = 2048  # samples whose dense codes are held at a time
+_CLASS_ITERATIONS = 3
+_RIDGE = 1e-10  # stands in for the pseudo-inverse where the codes' Gram matrix is singular
+
+
+def one_hot(targets: Array, n_classes: int) -> csr_array:
+    """(n, n_classes), with a one at each target."""
+    n = len(targets)
+    return csr_array((np.ones(n), targets, np.arange(n + 1)), shape=(n, n_classes))
+
+
+def class_dictionaries(
+    rows: Array, targets: Array, n_atoms: int, n_nonzero: int, seed: int
+) -> tuple[Array, Array]:
+    """K-SVD on each class, started from its own samples: the joined atoms, and their classes.
+
+    Atoms are dealt to the classes in turn; a class gets more atoms than it has samples only once
+    every sample has one.
+    """
+    sizes = np.bincount(targets)
+    order, starts = np.argsort(targets, kind="stable"), np.cumsum(sizes) - sizes
+    turns = np.arange(len(rows)) - np.repeat(starts, sizes)
+    deck = targets[order][np.argsort(turns, kind="stable")]
+    counts = np.bincount(np.resize(deck, n_atoms), minlength=len(sizes))
+
+    def learn_class(c: int) -> Array:
+        own = rows[order[starts[c] : starts[c] + sizes[c]]]
+        if counts[c] in (0, sizes[c]):  # with an atom a sample, K-SVD has nothing to improve
+            return own[: counts[c]]
+        return learn(own, counts[c], n_nonzero, n_iter=_CLASS_ITERATIONS, seed=seed)[0]
+
+    atoms = np.concatenate(parallel_map(learn_class, range(len(sizes))))
+    return atoms, np.repeat(np.arange(len(sizes)), counts)
+
+
+def inner(a: Array, b: Array) -> float:
+    """The sum of two matrices' elementwise products, in any layouts."""
+    return float(np.einsum("ij,ij->", a, b))
+
+
+def correlate(atoms: Array, space: _linalg.RowSpace) -> Array:
+    """The papers' DᵀY, for atoms in the coordinates of the samples' `space`."""
+    if space.is_triangular:
+        return _linalg.times_lower(atoms, space.coordinates, True).T
+    return _linalg.matmul(space.coordinates, atoms.T)
+
+
+def least_squares_atoms(moments: Array, codes: Array, space: _linalg.RowSpace) -> Array:
+    """The papers' Y Xᵀ (XXᵀ)⁻¹, in the coordinates of the samples' `space`."""
+    rows = space.coordinates
+    if space.is_triangular:
+        return _linalg.times_lower(_linalg.solve(moments, codes, _RIDGE).T, rows, False)
+    return np.ascontiguousarray(_linalg.solve(moments, _linalg.matmul(rows.T, codes), _RIDGE).T)
+
+
+def linear_classifier(codes_of: CodesOf, targets: Array, n_classes: int) -> Array:
+    """Ridge regression from codes to one-hot labels, H Xᵀ (XXᵀ + I)⁻¹, as (K, n_classes)."""
+    moments = sums = np.zeros(())
+    for part in chunks(len(targets), _BLOCK):
+        codes = codes_of(part)
+        moments = moments + _linalg.gram(codes.T)
+        sums = sums + one_hot(targets[part], n_classes).T @ codes
+    return np.ascontiguousarray(_linalg.solve(moments, sums, 1.0).T)
+
+
+class Summary:
+    """A few stand-in samples with the same second moments as many real ones.
+
+    The dense methods see samples only through such moments, and give each a code that is linear
+    in it. So they run on `rows`, at a cost that does not depend on the number of samples, and
+    `expand` carries their codes back. Where the samples are few, they stand for themselves.
+    """
+
+    def __init__(self, rows_of: CodesOf, n_samples: int, width: int) -> None:
+        self._rows_of = rows_of
+        self._whitener: Array | None = None
+        if n_samples <= 2 * width:
+            self.rows = rows_of(slice(None))
+            return
+        moments = sum(_linalg.gram(rows_of(part).T) for part in chunks(n_samples, _BLOCK))
+        values, vectors = _linalg.eigh(np.asarray(moments))
+        kept = values > 1e-15 * values[-1]
+        lengths, vectors = np.sqrt(values[kept]), vectors[:, kept]
+        self.rows = np.ascontiguousarray((vectors * lengths).T)
+        self._whitener = vectors / lengths
+
+    def expand(self, codes: Array) -> CodesOf:
+        """The real samples' codes, given those of `rows`."""
+        if self._whitener is None:
+            return codes.__getitem__
+        mapping = _linalg.matmul(self._whitener, codes)
+        return lambda part: _linalg.matmul(self._rows_of(part), mapping)

@@ -1,0 +1,164 @@
+"""What the papers' fits share: reading the input, default sizes, progress, and the model."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facedl._limits import check_atoms, check_memory
+from facedl._progress import progress_bar
+from facedl._threads import chunks, parallel_map, threads
+from facedl._validate import Array, Samples, as_labels, as_samples, check_choice, check_int
+from facedl.errors import InputError
+from facedl.features.base import FrontEnd, UnitLength
+from facedl.methods import METHODS
+from facedl.model.base import Coder, Gallery, Scorer
+from facedl.model.model import Model, refuse_blank
+
+Callback = Callable[[int, dict[str, float]], object]
+Record = Callable[[dict[str, float]], None]
+
+DEFAULT_ATOM_CAP = 2048
+DEFAULT_SPARSITY = 80
+
+
+class Common(TypedDict, total=False):
+    """The options that every method of the papers takes."""
+
+    features: str  # "pixels", or "patches" for the front end of `facedl.fit`
+    image_shape: tuple[int, int] | None  # says that the columns are images, flattened row by row
+    seed: int
+    n_threads: int | None  # by default, as many as BLAS may use
+    progress: bool  # show a progress bar
+    callback: Callback | None  # receives each sweep's number and objective terms
+
+
+@dataclass
+class Training:
+    """One fit in progress."""
+
+    method: str
+    samples: Samples
+    classes: Array
+    targets: Array  # each sample's position in `classes`
+    features: str
+    seed: int
+    progress: bool
+    callback: Callback | None
+    history: dict[str, list[float]] = field(default_factory=dict)
+
+    @cached_property
+    def front_end(self) -> FrontEnd:
+        if self.features == "pixels":
+            return UnitLength()
+        from facedl.features.whitened import learn_whitened_patches
+
+        return learn_whitened_patches(self.samples, seed=self.seed)
+
+    @cached_property
+    def rows(self) -> Array:
+        """The training samples' features, (N, d), of unit length."""
+        return self.transform(self.samples)
+
+    def transform(self, samples: Samples) -> Array:
+        front_end = self.front_end
+        shape = len(samples), front_end.n_outputs(samples.n_features)
+        check_memory(24 * shape[0] * shape[1], "this fit", "use fewer or smaller samples")
+        rows = np.empty(shape)
+
+        def fill(part: slice) -> None:
+            rows[part] = front_end.transform(samples, part)
+            refuse_blank(samples, part, rows[part])
+
+        parallel_map(fill, chunks(len(samples), 256))
+        return rows
+
+    def atom_count(self, n_atoms: int | None) -> int:
+        """By default one atom a sample, up to a cap that keeps large fits affordable."""
+        if n_atoms is None:
+            n_atoms = min(len(self.targets), max(DEFAULT_ATOM_CAP, len(self.classes)))
+        check_atoms(n_atoms := check_int("n_atoms", n_atoms))
+        n_rows, width = self.rows.shape
+        n_bytes = (
+            64 * n_atoms * (n_atoms + min(n_rows, 2 * (n_atoms + width))) + 24 * n_atoms * width
+        )
+        check_memory(n_bytes, f"a fit with {n_atoms:,} atoms", "lower n_atoms")
+        return n_atoms
+
+    def sparsity(self, n_nonzero: int | None) -> int:
+        """By default at most half the features, past which a code only fits noise."""
+        if n_nonzero is None:
+            return max(1, min(DEFAULT_SPARSITY, self.rows.shape[1] // 2))
+        return check_int("n_nonzero", n_nonzero)
+
+    def by_class(self) -> tuple[Array, Array]:
+        """The features class after class, and the size of each class."""
+        check_atoms(len(self.targets), "use fewer samples, or a method that learns a dictionary")
+        return self.rows[np.argsort(self.targets, kind="stable")], np.bincount(self.targets)
+
+    @contextmanager
+    def sweeps(self, total: int) -> Iterator[Record]:
+        """Yield the function that a solver calls with its objective's terms after each sweep."""
+        with progress_bar(self.progress, METHODS[self.method].title, total) as advance:
+
+            def record(terms: dict[str, float]) -> None:
+                terms = {name: float(value) for name, value in terms.items()}
+                for name, value in terms.items():
+                    self.history.setdefault(name, []).append(value)
+                advance(1)
+                if self.callback is not None:
+                    self.callback(len(self.history["objective"]), terms)
+
+            yield record
+
+    def model(self, coder: Coder, scorer: Scorer, **options: Any) -> Model:
+        """The finished model. `options` are the method's own, as the user gave them."""
+        given = self.samples.array.dtype
+        is_kept = self.samples.array.ndim < 4 and given in (np.uint8, np.float32)
+        kept = np.array(self.samples.rows(dtype=given if is_kept else np.float64), order="C")
+        plain = {name: np.asarray(value).item() for name, value in options.items()}
+        return Model(
+            method=self.method,
+            options=plain | {"features": self.features, "seed": self.seed},
+            n_features=self.samples.n_features,
+            image_shape=self.samples.image_shape,
+            front_end=self.front_end,
+            coder=coder,
+            scorer=scorer,
+            gallery=Gallery(self.classes, self.targets, kept),
+            history=self.history,
+        )
+
+
+@contextmanager
+def training(
+    method: str,
+    Y: ArrayLike,
+    labels: ArrayLike,
+    *,
+    features: str = "pixels",
+    image_shape: tuple[int, int] | None = None,
+    seed: int = 0,
+    n_threads: int | None = None,
+    progress: bool = False,
+    callback: Callback | None = None,
+    **unknown: Any,
+) -> Iterator[Training]:
+    """Check the arguments that every fit shares, and hold its threads."""
+    if unknown:
+        known = ", ".join(METHODS[method].defaults)
+        raise InputError(f"{method} has no option {next(iter(unknown))!r}; it has {known}")
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function, not {callback!r}")
+    samples = as_samples("Y", Y, image_shape)
+    classes, targets = np.unique(as_labels(labels, samples), return_inverse=True)
+    features = check_choice("features", features, ("pixels", "patches"))
+    seed = check_int("seed", seed, 0)
+    with threads(n_threads):
+        yield Training(
+            method, samples, classes, targets.astype(np.int64), features, seed, progress, callback
+        )

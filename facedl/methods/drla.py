@@ -1,0 +1,165 @@
+"""LCLE-DL (Li et al. 2017) and its relearning, DRLA (Zheng et al. 2020).
+
+Arrays here are the transposes of the papers' matrices, so samples, atoms and codes are rows.
+"""
+
+from dataclasses import asdict, dataclass
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facedl import _linalg
+from facedl._threads import parallel_map
+from facedl._validate import Array, check_int, check_real
+from facedl.methods import _steps
+from facedl.methods._training import Common, Record, Training, training
+from facedl.model.coders import OmpCoder
+from facedl.model.model import Model
+from facedl.model.scorers import LinearScorer
+from facedl.sparse.graph import laplacian
+from facedl.sparse.omp import Pursuit
+
+
+def fit_drla(
+    Y: ArrayLike,
+    labels: ArrayLike,
+    *,
+    n_atoms: int | None = None,
+    n_nonzero: int | None = None,
+    n_iter: int = 10,
+    alpha: float = 1e-3,
+    beta: float = 1e-3,
+    gamma: float = 3e-2,
+    k: int = 5,
+    delta: float = 4.0,
+    **common: Unpack[Common],
+) -> Model:
+    """Learn a dictionary by LCLE-DL, then learn it again on the reconstructed samples Z = DX.
+
+    Both stages minimise
+
+        ``|Y − DX|² + alpha tr(XᵀLX) + |Y − DV|² + beta tr(VᵀUV) + gamma |X − V|²``
+
+    where L is the Laplacian of the atoms' graph and U averages over the atoms of a class. A probe
+    is coded by OMP and named by a linear classifier.
+
+    Args:
+        Y: Samples, (n_features, n_samples), or a stack of images.
+        labels: One integer or string a sample.
+        n_atoms: By default one a sample, up to 2048.
+        n_nonzero: Atoms in a probe's code; by default 80, or half the features if that is less.
+        n_iter: Sweeps in each stage.
+        alpha: The weight of the atoms' locality.
+        beta: The weight of the label embedding. Keep it well below `gamma`.
+        gamma: The weight that ties X and V together.
+        k: Neighbours of each atom in the graph.
+        delta: The distance over which an edge's weight falls by a factor of e.
+        **common: The options of every method: `features` ("pixels" or "patches"), `image_shape`
+            (if the columns are images flattened row by row), `seed`, `n_threads`, `progress`, and
+            `callback`, which receives each sweep's number and objective terms.
+
+    >>> fit_drla(np.eye(4), ["ann", "ann", "bob", "bob"]).predict([0, 0, 1, 0.2])
+    array(['bob'], dtype='<U3')
+    """
+    settings = _Settings(n_atoms, n_nonzero, n_iter, alpha, beta, gamma, k, delta)
+    with training("drla", Y, labels, **common) as task:
+        return _fit(task, settings, relearn=True)
+
+
+def fit_lcle(
+    Y: ArrayLike,
+    labels: ArrayLike,
+    *,
+    n_atoms: int | None = None,
+    n_nonzero: int | None = None,
+    n_iter: int = 10,
+    alpha: float = 1e-3,
+    beta: float = 1e-3,
+    gamma: float = 3e-2,
+    k: int = 5,
+    delta: float = 4.0,
+    **common: Unpack[Common],
+) -> Model:
+    """The first stage of `fit_drla` alone, with the same arguments."""
+    settings = _Settings(n_atoms, n_nonzero, n_iter, alpha, beta, gamma, k, delta)
+    with training("lcle", Y, labels, **common) as task:
+        return _fit(task, settings, relearn=False)
+
+
+@dataclass(frozen=True)
+class _Settings:
+    n_atoms: int | None
+    n_nonzero: int | None
+    n_iter: int
+    alpha: float
+    beta: float
+    gamma: float
+    k: int
+    delta: float
+
+    def __post_init__(self) -> None:
+        check_int("n_iter", self.n_iter)
+        check_real("alpha", self.alpha)
+        check_real("beta", self.beta)
+        check_real("gamma", self.gamma, positive=True)
+        check_int("k", self.k)
+        check_real("delta", self.delta, positive=True)
+
+
+def _fit(task: Training, s: _Settings, *, relearn: bool) -> Model:
+    n_atoms, sparsity = task.atom_count(s.n_atoms), task.sparsity(s.n_nonzero)
+    n_samples, width = task.rows.shape
+    D, owners = _steps.class_dictionaries(task.rows, task.targets, n_atoms, sparsity, task.seed)
+    first_codes = Pursuit(D, sparsity)(task.rows)
+    summary = _steps.Summary(
+        lambda part: np.hstack([task.rows[part], first_codes[part].toarray()]),
+        n_samples,
+        width + n_atoms,
+    )
+    Y, X = np.hsplit(summary.rows, [width])
+    with task.sweeps(s.n_iter * (1 + relearn)) as record:
+        D, X = _sweeps(Y, D, X, owners, s, record)
+        if relearn:
+            D, X = _sweeps(_linalg.matmul(X, D), D, X, owners, s, record)
+
+    codes_of = summary.expand(X)
+    weights = _steps.linear_classifier(
+        lambda part: _linalg.unit_rows(codes_of(part)), task.targets, len(task.classes)
+    )
+    coder = OmpCoder(_linalg.unit_rows(D), sparsity)
+    return task.model(coder, LinearScorer(_linalg.unit_rows(weights)), **asdict(s))
+
+
+def _sweeps(
+    samples: Array, D: Array, X: Array, owners: Array, s: _Settings, record: Record
+) -> tuple[Array, Array]:
+    """Alternate the updates of L, V, D and X, starting from `D` and `X`; returns the last two."""
+    space = _linalg.RowSpace(samples)
+    sizes = np.bincount(owners)
+    U = np.equal.outer(owners, owners) / sizes[owners]
+    energy = _steps.inner(samples, samples)
+    G, C = _linalg.gram(D), _linalg.matmul(samples, D.T)
+    for_V = _linalg.inverse_factor(G + s.beta * U, s.gamma)
+    XX = _linalg.gram(X.T)
+    for _ in range(s.n_iter):
+        L = laplacian(D, G, int(s.k), float(s.delta))
+        V = _linalg.divide(C + s.gamma * X, for_V)
+        VV = _linalg.gram(V.T)
+        D = _steps.least_squares_atoms(XX + VV, X + V, space)
+        G, C = _linalg.gram(D), _steps.correlate(D, space)
+        for_X, for_V = parallel_map(
+            lambda penalty: _linalg.inverse_factor(G + penalty, s.gamma),  # noqa: B023
+            (s.alpha * L, s.beta * U),
+        )
+        X = _linalg.divide(C + s.gamma * V, for_X)
+        XX = _linalg.gram(X.T)
+        terms = {
+            "reconstruction_x": energy - 2 * _steps.inner(X, C) + np.vdot(XX, G),
+            "locality": s.alpha * np.vdot(XX, L),
+            "reconstruction_v": energy - 2 * _steps.inner(V, C) + np.vdot(VV, G),
+            "label_embedding": s.beta * np.vdot(VV, U),
+            "coupling": s.gamma * (XX.trace() - 2 * np.vdot(X, V) + VV.trace()),
+        }
+        record({"objective": sum(terms.values()), **terms})
+    return space.lift(D), X

@@ -1,0 +1,152 @@
+"""Classifiers on K-SVD (Aharon, Elad and Bruckstein 2006).
+
+D-KSVD (Zhang and Li 2010) and LC-KSVD (Jiang, Lin and Davis 2013) run it on samples stacked with
+their labels. Arrays here are the transposes of the papers' matrices.
+"""
+
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from facedl import _linalg
+from facedl._validate import Array, check_int, check_real
+from facedl.methods import _steps
+from facedl.methods._training import Common, Training, training
+from facedl.model.coders import OmpCoder
+from facedl.model.model import Model
+from facedl.model.scorers import LinearScorer
+from facedl.sparse.ksvd import learn
+from facedl.sparse.omp import Pursuit
+
+
+def fit_ksvd(
+    Y: ArrayLike,
+    labels: ArrayLike,
+    *,
+    n_atoms: int | None = None,
+    n_nonzero: int | None = None,
+    n_iter: int = 10,
+    **common: Unpack[Common],
+) -> Model:
+    """Learn one dictionary without the labels, then a linear classifier on its codes.
+
+    Minimises ``|Y − DX|²`` with `n_nonzero` atoms a sample. See `fit_drla` for the arguments.
+    """
+    with training("ksvd", Y, labels, **common) as task:
+        size, sparsity = task.atom_count(n_atoms), task.sparsity(n_nonzero)
+        space = _linalg.RowSpace(task.rows)
+        atoms, codes = _run_ksvd(task, space.coordinates, size, sparsity, n_iter)
+        return task.model(
+            OmpCoder(space.lift(atoms), sparsity),
+            LinearScorer(_classifier(task, codes)),
+            n_atoms=n_atoms, n_nonzero=n_nonzero, n_iter=n_iter,
+        )  # fmt: skip
+
+
+def fit_dksvd(
+    Y: ArrayLike,
+    labels: ArrayLike,
+    *,
+    n_atoms: int | None = None,
+    n_nonzero: int | None = None,
+    n_iter: int = 10,
+    beta: float = 1e-3,
+    **common: Unpack[Common],
+) -> Model:
+    """Learn a dictionary and a linear classifier W together.
+
+    Minimises ``|Y − DX|² + beta |H − WX|²``, H being the one-hot labels. See `fit_drla` for the
+    other arguments.
+    """
+    with training("dksvd", Y, labels, **common) as task:
+        return _fit_stacked(task, n_atoms, n_nonzero, n_iter, beta=beta)
+
+
+def fit_lcksvd1(
+    Y: ArrayLike,
+    labels: ArrayLike,
+    *,
+    n_atoms: int | None = None,
+    n_nonzero: int | None = None,
+    n_iter: int = 10,
+    alpha: float = 1e-4,
+    **common: Unpack[Common],
+) -> Model:
+    """Learn a dictionary whose codes agree with the labels, then a linear classifier on them.
+
+    Minimises ``|Y − DX|² + alpha |Q − AX|²``, where Q is one wherever an atom and a sample share
+    a class. See `fit_drla` for the other arguments.
+    """
+    with training("lcksvd1", Y, labels, **common) as task:
+        return _fit_stacked(task, n_atoms, n_nonzero, n_iter, alpha=alpha)
+
+
+def fit_lcksvd2(
+    Y: ArrayLike,
+    labels: ArrayLike,
+    *,
+    n_atoms: int | None = None,
+    n_nonzero: int | None = None,
+    n_iter: int = 10,
+    alpha: float = 1e-4,
+    beta: float = 1e-3,
+    **common: Unpack[Common],
+) -> Model:
+    """Join the terms of `fit_lcksvd1` and `fit_dksvd`.
+
+    Minimises ``|Y − DX|² + alpha |Q − AX|² + beta |H − WX|²``. See `fit_drla` for the other
+    arguments.
+    """
+    with training("lcksvd2", Y, labels, **common) as task:
+        return _fit_stacked(task, n_atoms, n_nonzero, n_iter, alpha=alpha, beta=beta)
+
+
+def _fit_stacked(
+    task: Training, n_atoms: int | None, n_nonzero: int | None, n_iter: int, **weights: float
+) -> Model:
+    """K-SVD on [Y; √α Q; √β H], with the blocks whose weights are given.
+
+    Q repeats row c of H once for each of the class's n_c atoms. So both blocks together have the
+    same inner products as H alone with row c scaled by √(α n_c + β), and only that is stacked.
+    """
+    given = {name: check_real(name, value, positive=True) for name, value in weights.items()}
+    size, sparsity = task.atom_count(n_atoms), task.sparsity(n_nonzero)
+    space = _linalg.RowSpace(task.rows)
+    Y, n_classes = space.coordinates, len(task.classes)
+    D, owners = _steps.class_dictionaries(Y, task.targets, size, sparsity, task.seed)
+    counts = np.bincount(owners, minlength=n_classes)
+    scales = np.sqrt(given.get("alpha", 0) * counts + given.get("beta", 0))
+
+    first = np.hstack([D, _classifier(task, Pursuit(D, sparsity)(Y)) * scales])
+    stacked = np.hstack([Y, _steps.one_hot(task.targets, n_classes).toarray() * scales])
+    atoms, codes = _run_ksvd(task, stacked, size, sparsity, n_iter, init=first)
+
+    D, W = np.hsplit(atoms, [Y.shape[1]])
+    lengths = np.maximum(np.sqrt(_linalg.squared_norms(D)), 1e-12)
+    if "beta" in given:
+        W = W / scales / lengths[:, None]
+    else:
+        codes.data *= lengths[codes.indices]
+        W = _classifier(task, codes)
+    return task.model(
+        OmpCoder(space.lift(_linalg.unit_rows(D)), sparsity), LinearScorer(W),
+        n_atoms=n_atoms, n_nonzero=n_nonzero, n_iter=n_iter, **weights,
+    )  # fmt: skip
+
+
+def _run_ksvd(
+    task: Training, rows: Array, n_atoms: int, n_nonzero: int, n_iter: int, **start: Any
+) -> tuple[Array, csr_array]:
+    with task.sweeps(check_int("n_iter", n_iter)) as record:
+        return learn(
+            rows, n_atoms, n_nonzero, n_iter=n_iter, seed=task.seed, **start,
+            report=lambda error: record({"objective": error}),
+        )  # fmt: skip
+
+
+def _classifier(task: Training, codes: csr_array) -> Array:
+    return _steps.linear_classifier(
+        lambda part: codes[part].toarray(), task.targets, len(task.classes)
+    )

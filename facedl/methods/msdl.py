@@ -1,0 +1,116 @@
+"""MSDL-LCC (Gan and Wang) and its forerunner, MFI-DL (Xu et al. 2017).
+
+Arrays here are the transposes of the papers' matrices, so samples, atoms and codes are rows.
+"""
+
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facedl import _linalg
+from facedl._validate import Array, check_int, check_real
+from facedl.features.mirror import mirrored
+from facedl.methods import _steps
+from facedl.methods._training import Common, Training, training
+from facedl.model.coders import LccCoder, OmpCoder
+from facedl.model.model import Model
+from facedl.model.scorers import LinearScorer
+
+
+def fit_msdl_lcc(
+    Y: ArrayLike,
+    labels: ArrayLike,
+    *,
+    n_atoms: int | None = None,
+    n_iter: int = 10,
+    alpha: float = 0.05,
+    beta: float = 1e-3,
+    gamma: float = 1e-3,
+    sigma: float = 0.3,
+    **common: Unpack[Common],
+) -> Model:
+    """Learn a dictionary from images and their mirror images; code probes by `facedl.lcc`.
+
+    Minimises ``|Y − DX|² + alpha |Y′ − DX|² + beta |X|²`` over unit atoms, Y′ being the mirrored
+    images, then fits a linear classifier to X.
+
+    Args:
+        Y: A stack of images, or columns together with `image_shape`.
+        labels: One integer or string a sample.
+        n_atoms: By default one a sample, up to 2048.
+        n_iter: Sweeps over X and D.
+        alpha: The weight of the mirrored images.
+        beta: The weight of the ridge on the training codes.
+        gamma: The weight of the locality penalty on a probe's code.
+        sigma: The distance over which that penalty grows by a factor of e.
+        **common: See `fit_drla`.
+    """
+    gamma = check_real("gamma", gamma, positive=True)
+    sigma = check_real("sigma", sigma, positive=True)
+    with training("msdl-lcc", Y, labels, **common) as task:
+        atoms, scorer = _learn(task, n_atoms, n_iter, alpha, beta)
+        return task.model(
+            LccCoder(atoms, gamma, sigma), scorer,
+            n_atoms=n_atoms, n_iter=n_iter, alpha=alpha, beta=beta, gamma=gamma, sigma=sigma,
+        )  # fmt: skip
+
+
+def fit_mfi_dl(
+    Y: ArrayLike,
+    labels: ArrayLike,
+    *,
+    n_atoms: int | None = None,
+    n_nonzero: int | None = None,
+    n_iter: int = 10,
+    alpha: float = 0.05,
+    beta: float = 1e-3,
+    **common: Unpack[Common],
+) -> Model:
+    """Train as `fit_msdl_lcc` does, but code probes by OMP with `n_nonzero` atoms."""
+    with training("mfi-dl", Y, labels, **common) as task:
+        sparsity = task.sparsity(n_nonzero)
+        atoms, scorer = _learn(task, n_atoms, n_iter, alpha, beta)
+        return task.model(
+            OmpCoder(atoms, sparsity), scorer,
+            n_atoms=n_atoms, n_nonzero=n_nonzero, n_iter=n_iter, alpha=alpha, beta=beta,
+        )  # fmt: skip
+
+
+def _learn(
+    task: Training, n_atoms: int | None, n_iter: int, alpha: float, beta: float
+) -> tuple[Array, LinearScorer]:
+    """Equations (6), (7) and (12).
+
+    Both error terms together are ``(1 + α)|T − DX|²`` plus a constant, with the blend
+    ``T = (Y + αY′) / (1 + α)``, so the sweeps need only T.
+    """
+    n_iter, alpha = check_int("n_iter", n_iter), check_real("alpha", alpha)
+    beta = check_real("beta", beta, positive=True)
+    blend = task.transform(mirrored(task.samples))
+    blend -= task.rows
+    constant = np.vdot(blend, blend) * alpha / (1 + alpha)
+    blend *= alpha / (1 + alpha)
+    blend += task.rows
+
+    n_atoms, sparsity = task.atom_count(n_atoms), task.sparsity(None)
+    D, _ = _steps.class_dictionaries(task.rows, task.targets, n_atoms, sparsity, task.seed)
+    summary = _steps.Summary(blend.__getitem__, *blend.shape)
+    space = _linalg.RowSpace(summary.rows)
+    energy = np.vdot(blend, blend)
+    G, C = _linalg.gram(D), _linalg.matmul(summary.rows, D.T)
+    with task.sweeps(n_iter) as record:
+        for _ in range(n_iter):
+            X = _linalg.solve(G, C, beta / (1 + alpha))
+            XX = _linalg.gram(X.T)
+            D = _steps.least_squares_atoms(XX, X, space)
+            lengths = np.sqrt(_linalg.squared_norms(D))
+            D = _linalg.unit_rows(D)
+            X *= lengths
+            XX *= np.outer(lengths, lengths)
+            G, C = _linalg.gram(D), _steps.correlate(D, space)
+            error = (1 + alpha) * (energy - 2 * _steps.inner(X, C) + np.vdot(XX, G)) + constant
+            ridge = beta * XX.trace()
+            record({"objective": error + ridge, "reconstruction": error, "ridge": ridge})
+    weights = _steps.linear_classifier(summary.expand(X), task.targets, len(task.classes))
+    return space.lift(D), LinearScorer(weights)

@@ -155,8 +155,6 @@ def _model_atoms(model: Model, image_shape: Any) -> tuple[Array, Any]:
     patches = getattr(model.front_end, "atoms", None)
     if patches is not None:
         return patches.T, (math.isqrt(patches.shape[1]),) * 2
-    if model.coder is None:
-        raise InputError("this model has no dictionary to draw: it scores the samples themselves")
     return model.dictionary, image_shape or model.image_shape
 
 

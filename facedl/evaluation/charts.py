@@ -68,7 +68,8 @@ def accuracy_by_atoms(result: Iterable[Entry], *, title: str | None = None) -> "
         if swept := [(e.n_atoms, 100 * e.mean, 100 * e.std) for e in group if e.n_atoms]:
             atoms, mean, spread = np.array(swept).T
             (line,) = axes.plot(atoms, mean, zorder=3 - index / len(groups), **style)
-            axes.fill_between(atoms, mean - spread, mean + spread, fc=style["color"], alpha=0.12)
+            bars = {"ecolor": style["color"], "elinewidth": 0.8, "capsize": 2.5, "alpha": 0.5}
+            axes.errorbar(atoms, mean, spread, fmt="none", **bars)
         else:
             line = axes.axhline(100 * group[0].mean, color=style["color"], linestyle="-.")
         lines.append((line, group[0].name))
@@ -100,7 +101,7 @@ def cumulative_match(
 
 
 def open_set(result: Iterable[Entry] | Entry, *, title: str | None = None) -> "Figure":
-    """Correct names against false accepts as the threshold moves. Dots mark `identify`'s own."""
+    """Correct names against false accepts as the threshold moves. Markers show `identify`'s own."""
     entries = _largest(result)
     if not any(np.isfinite(entry.open_set(1)) for entry in entries):
         raise InputError(
@@ -113,10 +114,10 @@ def open_set(result: Iterable[Entry] | Entry, *, title: str | None = None) -> "F
             style = line_style(index)
             (line,) = axes.plot(100 * rates, 100 * curve, **style | {"marker": ""})
             dot = {"color": style["color"], "mec": "white", "zorder": 3, "clip_on": False}
-            axes.plot(100 * entry.false_accepts, 100 * entry.named, "o", ms=8, **dot)
+            axes.plot(100 * entry.false_accepts, 100 * entry.named, style["marker"], ms=8, **dot)
             lines.append((line, entry.title))
     if any(np.isfinite(entry.named) for entry in entries):
-        lines.append((axes.plot([], [], "o", color="0.5")[0], "own threshold"))
+        lines.append((axes.plot([], [], "o", color="0.5")[0], "own thresholds"))
     axes.set_xscale("symlog", linthresh=0.1, linscale=0.3)  # logarithmic, with room for zero
     axes.set_xticks([0, 0.1, 1, 10, 100], ["0", "0.1", "1", "10", "100"])
     axes.set_xlim(0, 100)

@@ -152,13 +152,13 @@ def _format(record: dict[str, Any], versus: str, rate: float) -> dict[str, str]:
     def percent(name: str, template: str = "{:.2f}") -> str:
         return "" if math.isnan(record[name]) else template.format(100 * record[name])
 
-    interval = percent("difference_low", " ({:+.2f}, ") + percent("difference_high", "{:+.2f})")
+    interval = percent("difference_low", " ({:+z.2f}, ") + percent("difference_high", "{:+z.2f})")
     return {
         "Method": record["method"],
         "Atoms": str(record["n_atoms"] or ""),
         "Accuracy %": percent("accuracy") + percent("std", " ± {:.2f}"),
         "Published": percent("published", "{:.4g}"),
-        versus: percent("difference", "{:+.2f}") + interval,
+        versus: percent("difference", "{:+z.2f}") + interval,
         "Published gap": percent("published_difference", "{:+.4g}"),
         "Named %": percent("named"),
         "False accepts %": percent("false_accepts"),

@@ -83,7 +83,7 @@ def evaluate(
     _check_samples(data)
     rows = make_rows(default_methods(samples.ndim == 3) if methods is None else methods, atoms)
     seed, strangers = check_int("seed", seed, 0), check_share("strangers", strangers)
-    rate = check_share("false_accept_rate", false_accept_rate)
+    rate = check_share("false_accept_rate", false_accept_rate, positive=True)
     corruption = Corruption(noise, occlusion, corrupt)
     if occlusion and data.images is None:
         raise InputError("occlusion needs images, and these samples are vectors: give their shape")

@@ -4,12 +4,15 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from rich.cells import cell_len
 
+# Control characters, line breaks, overrides of the writing direction, and undecodable bytes.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -25,7 +28,8 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
 
 def printable(value: Any) -> str:
     """`value` on one line, with control characters spelled out."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,8 @@ class Table:
     def text(self) -> str:
         head, *body = ("  ".join(line).rstrip() for line in self._aligned(printable))
         lines = [printable(self.caption), "", head, "-" * cell_len(head), *body]
-        return "\n".join([*lines, "", *map(printable, self.notes)] if self.notes else lines)
+        notes = [textwrap.fill(printable(note), max(cell_len(head), 79)) for note in self.notes]
+        return "\n".join([*lines, "", *notes] if notes else lines)
 
     def markdown(self) -> str:
         head, *body = self._aligned(_markdown)
@@ -53,16 +58,17 @@ class Table:
         head, *body = (" & ".join(line) + r" \\" for line in self._aligned(_latex))
         lines = [
             r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{_latex(' '.join([self.caption, *self.notes]))}}}",
+            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            rf"\caption{{{_latex(self.caption)}}}",
             rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
             *(r"\hline", head, r"\hline", *body, r"\hline"),
             r"\end{tabular}",
+            *(rf"\par\smallskip\raggedright {_latex(note)}" for note in self.notes),
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"
 
-    def _aligned(self, escape: Any) -> list[list[str]]:
+    def _aligned(self, escape: Callable[[str], str]) -> list[list[str]]:
         lines = [[escape(cell) for cell in row] for row in (self.header, *self.rows)]
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
         for line in lines:
@@ -87,7 +93,7 @@ def csv_text(rows: Iterable[Sequence[Any]]) -> str:
     def field(value: Any) -> Any:
         if isinstance(value, float):
             return "" if math.isnan(value) else f"{value:.6g}"
-        if isinstance(value, str):
+        if isinstance(value, str | bytes):
             return re.sub(r"^(?=\s*[=+\-@])", "'", printable(value))
         return value
 

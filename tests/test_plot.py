@@ -1,0 +1,114 @@
+import io
+import sys
+
+import matplotlib
+import numpy as np
+import pytest
+from toy import blobs, nearest_mean
+
+import facedl
+from facedl import plot
+from facedl.errors import InputError, MissingExtraError
+
+LABELS = ["=1+1", "a_b&c", r"$\nope$", "_hidden"]
+DATA = blobs(LABELS)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return facedl.fit_drla(DATA.images, DATA.labels, n_atoms=8, n_iter=3)
+
+
+@pytest.fixture(scope="module")
+def result():
+    methods = dict.fromkeys(LABELS, nearest_mean)
+    return facedl.evaluate(DATA, methods, atoms=[20, 5], runs=2, strangers=0.25)
+
+
+def drawn(figure):
+    """The first axes, once the figure has been rendered."""
+    figure.savefig(io.BytesIO(), format="raw", dpi=30)
+    return figure.axes[0]
+
+
+def pixels(figure):
+    return np.asarray(drawn(figure).images[0].get_array())
+
+
+def stretched(tile, reference):
+    return ((tile - reference.min()) / np.ptp(reference)).reshape(6, 5)
+
+
+def test_atoms_are_upright_tiles(model):
+    grid, second = pixels(plot.atoms(model)), model.dictionary[:, 1]
+    assert np.allclose(grid[:6, 6:11], stretched(second, second))
+    assert np.array_equal(grid, pixels(plot.atoms(model.dictionary, (6, 5))), equal_nan=True)
+
+
+def test_of_a_patch_model_the_patches_are_drawn():
+    faces = facedl.datasets.make_faces(n_people=2, n_images=2)
+    model = facedl.fit_crc(faces.images, faces.labels, features="patches")
+    title = drawn(plot.atoms(model, count=4)).get_title("left")
+    assert title == f"4 of {len(model.front_end.atoms)} atoms"
+    with pytest.raises(InputError, match="whole faces"):
+        plot.reconstructions(model, faces.images)
+
+
+def test_reconstructions_stand_under_their_originals(model):
+    grid = pixels(plot.reconstructions(model, DATA.images, count=2))
+    face = DATA.Y[:, 20] / np.linalg.norm(DATA.Y[:, 20])
+    assert np.allclose(grid[:6, 6:11], stretched(face, face))
+    assert np.allclose(grid[7:13, 6:11], stretched(model.dictionary @ model.encode(face), face))
+
+
+def test_codes_are_grouped_by_class(model):
+    figure = plot.codes(model, DATA.images, DATA.labels)
+    first_class = DATA.images[DATA.labels == min(LABELS)]
+    assert np.allclose(pixels(figure)[:, :10], abs(model.encode(first_class)))
+    assert [text.get_text() for text in figure.axes[0].get_xticklabels()] == sorted(LABELS)
+
+
+def test_convergence_has_a_line_a_term(model):
+    lines = drawn(plot.convergence(model)).lines
+    assert [list(line.get_ydata()) for line in lines] == list(model.history.values())
+
+
+def test_confusion_has_a_row_a_true_label():
+    a, b = sorted(LABELS)[:2]
+    figure = plot.confusion([a, a, a, a, b], [a, b, b, b, b])
+    assert pixels(figure).tolist() == [[25, 75], [0, 100]]
+
+
+@pytest.mark.parametrize("chart", [plot.accuracy_by_atoms, plot.cumulative_match, plot.open_set])
+def test_names_stay_text_and_no_global_state_changes(chart, result):
+    before = dict.copy(matplotlib.rcParams)
+    figure = chart(result, title=LABELS[2])
+    assert [t.get_text().split(",")[0] for t in drawn(figure).get_legend().get_texts()] == LABELS
+    assert figure.canvas.manager is None  # pyplot would have given it one
+    assert dict.copy(matplotlib.rcParams) == before
+
+
+def test_charts_show_the_results(result):
+    few, many = result["=1+1", 5], result["=1+1", 20]
+    points = plot.accuracy_by_atoms(result).axes[0].lines[0].get_xydata()
+    assert np.allclose(points, [[5, 100 * few.mean], [20, 100 * many.mean]])
+    curve = plot.cumulative_match(result).axes[0].lines[0].get_ydata()
+    assert np.allclose(curve, 100 * many.cumulative_match())
+    points = plot.open_set(few).axes[0].lines[0].get_xydata()
+    assert np.allclose(points[-1], [100, 100 * few.mean])
+
+
+def test_what_cannot_be_drawn_is_named(model, monkeypatch):
+    closed = facedl.evaluate(DATA, nearest_mean, runs=1)
+    for draw, message in [
+        (lambda: plot.atoms(model.dictionary), "image_shape"),
+        (lambda: plot.convergence(facedl.fit_crc(DATA.Y, DATA.labels)), "no history"),
+        (lambda: plot.confusion([1, 2], [1]), "2 labels for 1"),
+        (lambda: plot.accuracy_by_atoms(closed), "no sweep"),
+        (lambda: plot.open_set(closed), "strangers"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            draw()
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    with pytest.raises(MissingExtraError, match="'plot' extra"):
+        plot.atoms(model)

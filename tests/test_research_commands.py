@@ -1,0 +1,122 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from toy import blobs
+
+import facedl
+from facedl.cli import main
+from facedl.methods import METHODS
+
+DATA = blobs(size=(12, 12))
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Run a command beside faces.npz, and return what it printed."""
+    monkeypatch.chdir(tmp_path)
+    np.savez("faces.npz", images=DATA.images, labels=DATA.labels)
+
+    def run(command, code=0):
+        with pytest.raises(SystemExit) as stop:
+            main(command.split())
+        printed = capsys.readouterr()
+        assert stop.value.code == code, printed.err
+        return printed
+
+    return run
+
+
+def test_the_demo_needs_no_extra_and_shows_every_method():
+    extras = ["sklearn", "matplotlib", "cv2", "h5py", "dask", "distributed", "pillow_heif"]
+    code = f"import sys; sys.modules.update(dict.fromkeys({extras})); "
+    code += "from facedl.cli import main; main(['demo'])"
+    lines = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert lines[0].startswith("Synthetic")
+    accuracy = {line.split()[0]: float(line.split()[1]) for line in lines[-len(METHODS) :]}
+    assert list(accuracy) == [method.title for method in METHODS.values()]
+    assert 20 < min(accuracy.values()) < max(accuracy.values())
+
+
+def test_the_demo_on_vectors_leaves_out_the_methods_that_mirror(run):
+    np.savez("vectors.npz", X=np.random.default_rng(0).normal(size=(60, 7)), y=DATA.labels)
+    printed = run("demo --data vectors.npz").out
+    assert "DRLA" in printed
+    assert "MSDL" not in printed
+    assert "ynthetic" not in printed
+
+
+def test_evaluate_passes_every_flag_on(run):
+    flags = "--train 4 --first 2 --runs 2 --atoms 6,12 --noise 0.1 --occlusion 0.2 --corrupt both"
+    flags += " --strangers 0.3 --false-accept-rate 0.1 --seed 3 --threads 1 --option n_iter=2"
+    printed = run(f"evaluate faces.npz --methods LCLE-DL,crc:lam=0.1 {flags} --json")
+    expected = facedl.evaluate(
+        DATA,
+        [("lcle", {"n_iter": 2}), ("crc", {"lam": 0.1})],
+        n_train=4,
+        first=2,
+        runs=2,
+        atoms=[6, 12],
+        noise=0.1,
+        occlusion=0.2,
+        corrupt="both",
+        strangers=0.3,
+        false_accept_rate=0.1,
+        seed=3,
+        n_threads=1,
+    )
+    records = [json.loads(text) for text in (printed.out, expected.to_json())]
+    for row in (*records[0]["rows"], *records[1]["rows"]):
+        del row["fit_seconds"], row["predict_seconds"]
+    assert records[0] == records[1]
+    assert 0 <= records[0]["rows"][0]["false_accepts"] <= 1
+
+
+def test_an_output_folder_resumes_until_the_users_method_changes(run):
+    source = "import facedl\ndef fit(Y, labels):\n    return facedl.fit_crc(Y, labels, lam={})\n"
+    command = "evaluate faces.npz --methods lrc --add mine.py:fit --runs 2 -o out"
+    Path("mine.py").write_text(source.format(0.1))
+    first, second = run(command), run(command)
+    assert "Resumed" not in first.err
+    assert "Resumed 4 of 4" in second.err
+    assert first.out == second.out
+    assert "| fit " in Path("out/table.md").read_text("utf-8")
+    Path("mine.py").write_text(source.format(0.2))
+    assert "Resumed 2 of 4" in run(command).err
+
+
+def test_evaluate_on_a_split_file(run):
+    np.savez("split.npz", trainIdx=np.arange(1, 13), testIdx=np.arange(13, 61))
+    record = json.loads(run("evaluate faces.npz --methods crc --split split.npz --json").out)
+    predicted = facedl.fit_crc(DATA.images[:12], DATA.labels[:12]).predict(DATA.images[12:])
+    assert record["rows"][0]["accuracies"] == [np.mean(predicted == DATA.labels[12:])]
+
+
+def test_reproduce_without_matplotlib_writes_its_tables(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    printed = run("reproduce msdl-lfw --data faces.npz --runs 1 -o out")
+    assert "32.59" in printed.out
+    assert "'plot' extra" in printed.err
+    assert len(list(Path("out").glob("*.*"))) == 8
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("evaluate missing.mat", "missing.mat"),
+        ("evaluate faces.npz --methods nope", "no method 'nope'"),
+        ("evaluate faces.npz --methods crc:alfa=1", "no option 'alfa'"),
+        ("evaluate faces.npz --atoms ten", "--atoms takes"),
+        ("evaluate faces.npz --train 10", "at most 9"),
+        ("evaluate faces.npz --add mine.py:fit", "a file that exists"),
+        ("evaluate faces.npz -o faces.npz", "faces.npz"),
+        ("demo --variable fea", "add --data"),
+        ("reproduce drla --data faces.npz", "one of drla-ar"),
+    ],
+)
+def test_errors_take_one_line(run, command, message):
+    (line,) = run(command, code=1).err.splitlines()
+    assert message in line

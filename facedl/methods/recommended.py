@@ -11,7 +11,7 @@ from facedl.errors import InputError
 from facedl.features.base import FrontEnd, UnitLength
 from facedl.model.base import Gallery
 from facedl.model.model import Model, refuse_blank
-from facedl.model.ridge_fit import MAX_LANDMARKS, fit_scorer
+from facedl.model.ridge_fit import EXACT_SAMPLES, fit_scorer
 
 
 def fit(
@@ -75,7 +75,7 @@ def describe(front_end: FrontEnd, samples: Samples, progress: bool) -> Array:
     """The features that the gallery keeps of these samples, (n, features)."""
     empty = front_end.transform(samples, slice(0, 0))
     n, width = len(samples), empty.shape[1]
-    n_bytes = n * (width * empty.itemsize + 24 * min(n, MAX_LANDMARKS, 2 * width))
+    n_bytes = n * (width * empty.itemsize + 16 * min(n, EXACT_SAMPLES, 2 * width))
     check_memory(n_bytes, f"a gallery of {n:,} samples", "use fewer samples")
     features = np.empty((n, width), empty.dtype)
     with progress_bar(progress, "Describing faces", n) as advance:

@@ -67,12 +67,14 @@ class Regression(ABC):
         """Gains and shifts for ``score = gain (output − shift)``, a cosine with the class's mean.
 
         At the mean of all samples a class's output is its share of the mass. At its own mean the
-        output has gone the part `1 − missing` of the way from there to 1.
+        output has gone the part `reach` of the way from there to 1. A little of that rise, the
+        same for every class, is added back, so that `balance` also acts among two or three people.
         """
         masses = self._masses(counts)
         shares = masses / total_mass
-        missing = np.minimum(own / (masses * np.maximum(1 - shares, 1e-6)), 1 - 1e-6)
-        return balance(counts) / np.sqrt(1 - missing), shares * missing
+        reach = np.maximum(1 - own / (masses * np.maximum(1 - shares, 1e-6)), 1e-6)
+        evenness = shares * len(self.counts)
+        return balance(counts) / np.sqrt(reach * evenness), shares - reach / len(self.counts)
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each sample's best class in the fit without it, and its own class's lead over the rest.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,22 +15,21 @@ from facedl.model.base import Coder, Codes, Scorer
 _TILE = 512  # rows of features that one thread converts at a time
 
 
-def working_type(features: Array) -> np.dtype[Any]:
-    """Bytes are multiplied in single precision, and anything else in double."""
-    return np.dtype(np.float32 if features.dtype == np.uint8 else np.float64)
+def as_floats(features: Array) -> Array:
+    """Bytes become float32 about their midpoint, which keeps sums of products accurate."""
+    return np.subtract(features, 128, dtype=np.float32) if features.dtype == np.uint8 else features
 
 
 def inner_products(rows: Array, others: Array) -> Array:
     """``rows @ others.T`` for features, which are converted a tile at a time."""
-    dtype = working_type(others)
     if rows is others:
-        return gram(rows.astype(dtype, copy=False))
-    out = np.empty((len(rows), len(others)), dtype)
+        return gram(as_floats(rows))
+    out = np.empty((len(rows), len(others)), as_floats(others[:0]).dtype)
 
     def fill(part: slice) -> None:
-        block = rows[part].astype(dtype, copy=False)
+        block = as_floats(rows[part])
         parallel_map(  # beside few rows, a small tile is still in the cache when it is used
-            lambda tile: np.matmul(block, others[tile].astype(dtype).T, out=out[part, tile]),
+            lambda tile: np.matmul(block, as_floats(others[tile]).T, out=out[part, tile]),
             chunks(len(others), min(4 * len(block), _TILE)),
         )
 
@@ -79,4 +78,4 @@ class RidgeScorer(Scorer):
         if 4 * len(self.offsets) > len(landmarks):
             return lambda rows: self.score(rows, inner_products(rows, landmarks), None)
         directions = inner_products(self.weights.T, landmarks.T).T  # few classes: sum them once
-        return lambda rows: matmul(rows.astype(directions.dtype), directions) + self.offsets
+        return lambda rows: matmul(as_floats(rows), directions) + self.offsets

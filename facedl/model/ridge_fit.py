@@ -11,7 +11,8 @@ from facedl.model.regression import Dual, Primal, Regression
 from facedl.model.ridge import RidgeScorer, inner_products
 from facedl.model.selection import cohorts, originals, ranks
 
-MAX_LANDMARKS = 2048
+EXACT_SAMPLES = 4096  # up to here every sample is a landmark
+_LANDMARKS = 2048  # beyond
 _CANDIDATES = list(itertools.product((0.003, 0.03, 0.3, 3.0), (0.1, 0.5, 2.0)))
 _UNTUNED = 0.03, 0.1  # the two ridges, where too few samples can be left out to choose them
 _MIN_LEFT_OUT = 20
@@ -48,13 +49,13 @@ def _landmark_products(gallery: Gallery, earlier: RidgeScorer | None) -> tuple[A
     """Choose the landmarks, evenly among the people, and multiply every sample with them."""
     features = gallery.samples
     n, width = features.shape
-    count = min(n, MAX_LANDMARKS, 2 * width)  # twice the width all but surely spans the features
+    count = min(n if n <= EXACT_SAMPLES else _LANDMARKS, 2 * width)  # enough to span few features
     if earlier is not None:
         n_old, n_landmarks = earlier.products.shape
         if count == n and n_landmarks == n_old:
             rows = inner_products(features[n_old:], features)
             return np.arange(n), np.block([[earlier.products, rows[:, :n_old].T], [rows]])
-        if n_landmarks == MAX_LANDMARKS:
+        if count == n_landmarks == _LANDMARKS:
             rows = inner_products(features[n_old:], features[earlier.landmarks])
             return earlier.landmarks, np.concatenate([earlier.products, rows])
     scattered = np.random.default_rng(0).permutation(n)

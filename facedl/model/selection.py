@@ -3,7 +3,7 @@
 import numpy as np
 
 from facedl._validate import Array
-from facedl.model.ridge import working_type
+from facedl.model.ridge import as_floats
 
 _NEAR = 0.05  # of the mean squared distance between one person's samples
 _COMPARED = 256  # samples of one person that are compared with each other
@@ -51,7 +51,7 @@ def originals(features: Array, targets: Array, products: Array | None = None) ->
     tables = []
     for index in groups:
         if products is None:
-            rows = features[index].astype(working_type(features))
+            rows = as_floats(features[index])
             block = rows @ rows.T
         else:
             block = products[index[:, None], index]

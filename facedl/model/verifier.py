@@ -13,14 +13,15 @@ import numpy as np
 from facedl._linalg import inverse, matmul, squared_norms
 from facedl._validate import Array
 from facedl.model.regression import Dual
-from facedl.model.ridge import inner_products
-from facedl.model.ridge_fit import MAX_LANDMARKS
+from facedl.model.ridge import as_floats, inner_products
+from facedl.model.ridge_fit import EXACT_SAMPLES
 from facedl.model.selection import cohorts, members, originals
 
 _RIDGE = 0.02
 _COHORT_SAMPLES = 1024
 _SHARE_POWER = 0.2  # a stranger's score falls so with the named person's share of the samples
-_FLOOR = 1.04  # the least threshold at a rate of 1%; a lone person's typical photo scores 1
+_DOUBT = 1.8  # two or three photos overstate, as often as not, how much a person varies
+_FLOOR = 1.01  # the least threshold at a rate of 1%; a lone person's typical photo scores 1
 _FLOOR_POWER = 0.05  # the floor rises by 12% for a tenth of the rate
 _FLOOR_PEOPLE = 32  # from here on, the left-out people are enough to go by
 _FEWEST_PEOPLE = 4  # below this they say nothing
@@ -54,7 +55,8 @@ class Cohort:
         counts = fit.counts[fit.targets]
         if counts.max() == 1:  # a sample that is left out is then a stranger
             return 0.6 * float(np.median(left_out))
-        return float(np.median((left_out * (1 - 1 / counts**2))[counts > 1]))
+        expected = (left_out * (1 - 1 / counts**2))[counts > 1]  # a probe has one sample more
+        return float(np.median(expected)) * (1 - _DOUBT / len(counts) ** 2)
 
     def _novelty_limit(self, strangers: Array) -> float:
         """What is further from the gallery than nearly every stranger is no face at all."""
@@ -79,7 +81,7 @@ class Cohort:
         fit = self._fit
         products = inner_products(features, self._features)
         means, middle = products.mean(axis=1, dtype=np.float64), fit.means.mean()
-        sizes = squared_norms(features.astype(np.float64)) - 2 * means + middle
+        sizes = squared_norms(as_floats(features).astype(np.float64)) - 2 * means + middle
         centred = (products - fit.means - (means - middle)[:, None]) / fit.spread
         explained = np.einsum("ij,ij->i", matmul(centred, fit.precision), centred)
         novelty = sizes / fit.spread - explained + _RIDGE / len(fit.targets)
@@ -91,10 +93,12 @@ class Cohort:
         floor = _FLOOR * (0.01 / rate) ** _FLOOR_POWER * (len(self._shares) < _FLOOR_PEOPLE)
         if not len(self._strangers):
             return floor
-        start = float(np.quantile(self._strangers, 1 - max(rate, _TAIL)))
-        tail = self._strangers[self._strangers >= start]
-        tail = np.minimum(tail, 2 * start)  # one photo under two names must not set the slope
-        return max(floor, start + float(tail.mean() - start) * np.log(max(_TAIL / rate, 1)))
+        start = float(np.quantile(self._strangers, 1 - max(rate, _TAIL), method="weibull"))
+        excess = self._strangers[self._strangers >= start] - start
+        excess = np.minimum(excess, start)  # one photo under two names must not set the slope
+        # The predictive quantile of an exponential, which allows for how few scores gave its slope.
+        reach = np.expm1(np.log(max(_TAIL / rate, 1)) / len(excess))
+        return max(floor, start + float(excess.sum() * reach))
 
 
 class Verifier:
@@ -108,7 +112,7 @@ class Verifier:
         self, features: Callable[[Array], Array], targets: Array, products: Array | None
     ) -> None:
         self._features, self._targets, self._products = features, targets, products
-        self._groups, self._used = cohorts(targets, MAX_LANDMARKS, _COHORT_SAMPLES)
+        self._groups, self._used = cohorts(targets, EXACT_SAMPLES, _COHORT_SAMPLES)
         self._cohorts: dict[int, Cohort] = {}
 
     def judge(self, features: Array, named: Array, rate: float) -> tuple[Array, Array]:

@@ -1,0 +1,193 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import ridge as oracle
+
+import facedl
+from facedl.datasets import make_faces
+from facedl.errors import InputError
+from facedl.methods import METHODS
+from facedl.model import ridge_fit
+from facedl.model.regression import Dual, Primal
+from facedl.model.selection import cohorts, originals
+
+
+def clusters(counts, width, noise=1.0, seed=0):
+    """Unit rows around one centre a class, shuffled, and their classes."""
+    rng = np.random.default_rng(seed)
+    targets = rng.permutation(np.repeat(np.arange(len(counts)), counts))
+    rows = rng.normal(size=(len(counts), width))[targets] + 1
+    rows += noise * rng.normal(size=rows.shape)
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True), targets
+
+
+@pytest.fixture(scope="module")
+def faces():
+    data = make_faces(n_people=8, n_images=14)
+    train = np.arange(len(data.labels)) % 14 < 9
+    return data.images[train], data.labels[train], data.images[~train], data.labels[~train]
+
+
+@pytest.fixture(scope="module")
+def model(faces):
+    return facedl.fit(*faces[:2])
+
+
+@given(
+    counts=st.lists(st.integers(1, 6), min_size=2, max_size=5),
+    width=st.sampled_from([5, 12, 40]),
+    ridge=st.sampled_from([0.003, 0.3, 3.0]),
+    person_ridge=st.sampled_from([0.0, 0.1, 2.0]),
+    primal=st.booleans(),
+)
+def test_both_solutions_match_refitting(counts, width, ridge, person_ridge, primal):
+    X, targets = clusters(counts, width)
+    H = clusters([4], width, seed=1)[0]
+    products, ridges = X @ X.T, (ridge, person_ridge)
+    fit = (
+        Primal(products, products, targets, *ridges) if primal else Dual(products, targets, *ridges)
+    )
+    weights, offsets = fit.classifier()
+    expected = oracle.scores(X, targets, H, *ridges)
+    np.testing.assert_allclose(H @ X.T @ weights + offsets, expected, atol=1e-8)
+    best, leads = fit.leave_one_out()
+    expected_best, expected_leads = oracle.leave_one_out(X, targets, *ridges)
+    np.testing.assert_array_equal(best, expected_best)
+    np.testing.assert_allclose(leads, expected_leads, atol=1e-8)
+
+
+def test_fit_on_vectors_matches_the_oracle():
+    X, targets = clusters([9, 1, 4, 12, 6], 30, noise=2)
+    H = 7 * clusters([5], 30, seed=1)[0]
+    model = facedl.fit(X.T, targets)
+    ridges = model.scorer.ridge, model.scorer.person_ridge
+    np.testing.assert_allclose(model.scores(H.T).T, oracle.scores(X, targets, H / 7, *ridges))
+    best = oracle.leave_one_out(X, targets, *ridges)[0]
+    np.testing.assert_array_equal(model.loo_labels, np.where(best < 0, targets, best))
+    assert model.loo_accuracy == np.mean((best == targets)[best >= 0]) < 1
+    np.testing.assert_allclose(model.encode(H.T), model.dictionary.T @ H.T / 7)
+
+
+def test_fit_on_images_matches_the_oracle(model, faces):
+    X, H = model.gallery.samples.astype(float), model.encode(faces[2]).T
+    basis = np.linalg.qr(X.T)[0]  # the oracle inverts a matrix as wide as the features
+    ridges = model.scorer.ridge, model.scorer.person_ridge
+    expected = oracle.scores(X @ basis, model.gallery.targets, H @ basis, *ridges)
+    np.testing.assert_allclose(model.scores(faces[2]).T, expected, atol=2e-3)
+    assert np.mean(model.predict(faces[2]) == faces[3]) > 0.8
+
+
+def test_many_samples_of_few_features_lose_nothing_to_landmarks():
+    X, targets = clusters([60, 50, 40], 8)
+    model = facedl.fit(X.T, targets)
+    assert model.scorer.products.shape == (150, 16)
+    unit = oracle.spread(X[model.scorer.landmarks])
+    kept = np.unique(originals(X, targets))
+    ridges = model.scorer.ridge, model.scorer.person_ridge
+    expected = oracle.scores(X[kept], targets[kept], X, *ridges, unit)
+    np.testing.assert_allclose(model.scores(X.T).T, expected, atol=1e-7)
+
+
+def test_a_gallery_larger_than_the_landmarks(faces, monkeypatch):
+    monkeypatch.setattr(ridge_fit, "EXACT_SAMPLES", 50)
+    monkeypatch.setattr(ridge_fit, "_LANDMARKS", 40)
+    monkeypatch.setattr(ridge_fit, "_TUNING_SAMPLES", 48)
+    images, labels, probes, truth = faces
+    model = facedl.fit(images[:-9], labels[:-9])
+    grown = facedl.enroll(model, images[-9:], labels[-9:])
+    assert grown.scorer.products.shape == (72, 40)
+    np.testing.assert_array_equal(grown.scorer.landmarks, model.scorer.landmarks)
+    assert np.mean(grown.predict(probes) == truth) > 0.7
+    assert np.mean(facedl.remove(grown, 0).predict(probes[5:]) == truth[5:]) > 0.7
+
+
+@pytest.mark.parametrize("width", [10, 300])
+def test_leave_one_out_finds_nothing_in_random_labels(width):
+    X = clusters([300], width)[0]
+    assert facedl.fit(X.T, np.arange(300) % 30).loo_accuracy < 0.1
+
+
+def test_copies_and_mirrored_twins_do_not_vouch_for_their_originals(faces):
+    images = faces[0][:40]
+    labels = np.arange(40) % 8  # wrong, so that only a leak could get them right
+    grain = np.random.default_rng(0).normal(0, 0.2, images.shape)
+    padded = np.concatenate([images, images, images[:, :, ::-1], images + grain])
+    assert facedl.fit(padded, np.tile(labels, 4)).loo_accuracy < 0.3
+
+
+def test_leave_one_out_points_at_a_mislabelled_sample():
+    X, targets = clusters([8] * 5, 60, noise=0.5)
+    given_labels = targets.copy()
+    given_labels[3] = (targets[3] + 1) % 5
+    np.testing.assert_array_equal(facedl.fit(X.T, given_labels).loo_labels, targets)
+
+
+def test_one_sample_beside_fifty_is_still_named():
+    X, targets = clusters([70, 70, 21], 200, noise=1.5)
+    train = np.concatenate([np.flatnonzero(targets == c)[:n] for c, n in enumerate([50, 50, 1])])
+    rest = np.setdiff1d(np.arange(len(X)), train)
+    right = facedl.fit(X[train].T, targets[train]).predict(X[rest].T) == targets[rest]
+    assert min(right[targets[rest] == c].mean() for c in range(3)) >= 0.8
+
+
+@pytest.mark.parametrize("counts", [[1], [3], [1, 1], [1] * 6])
+def test_the_smallest_galleries(counts):
+    X, targets = clusters(counts, 20)
+    model = facedl.fit(X.T, targets)
+    np.testing.assert_array_equal(model.predict(X.T), targets)
+    np.testing.assert_array_equal(model.loo_labels, targets)
+    assert model.loo_accuracy == (1.0 if counts == [3] else None)
+
+
+def test_identical_samples_under_different_labels_give_finite_scores():
+    model = facedl.fit(np.ones((6, 8)), np.arange(8) % 4)
+    assert np.isfinite(model.scores(np.eye(6))).all()
+    assert not model.identify(np.eye(6)).accepted.any()
+
+
+def test_threads_flat_images_and_pickling_change_nothing(model, faces):
+    images, labels, probes, _ = faces
+    expected = model.scores(probes)
+    flat = images.reshape(len(images), -1).T
+    other = facedl.fit(flat, labels, image_shape=images.shape[1:], n_threads=3)
+    np.testing.assert_array_equal(other.scores(probes, n_threads=1), expected)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).scores(probes), expected)
+
+
+def test_no_probes(model):
+    assert model.scores(np.empty((0, 32, 32))).shape == (8, 0)
+    assert [len(part) for part in model.identify(np.empty((0, 32, 32)))] == [0, 0, 0]
+
+
+def test_dictionary_and_reconstruction(model, faces):
+    np.testing.assert_array_equal(model.dictionary, model.front_end.atoms.T)
+    with pytest.raises(InputError, match="another method"):
+        model.reconstruct(faces[2])
+    for paper in (facedl.fit_crc(*faces[:2]), facedl.fit_src(*faces[:2])):
+        expected = paper.dictionary @ paper.encode(faces[2])
+        np.testing.assert_allclose(paper.reconstruct(faces[2]), expected, atol=1e-12)
+        assert paper.loo_accuracy is paper.loo_labels is None
+
+
+def test_options_are_listed_and_checked(faces):
+    listed = set(METHODS["recommended"].defaults)
+    assert listed == {"mirror", "image_shape", "seed", "n_threads", "progress"}
+    images, labels = faces[0][:4].copy(), faces[1][:4]
+    with pytest.raises(InputError, match="mirror"):
+        facedl.fit(images, labels, mirror="no")
+    images[2] = 9
+    with pytest.raises(InputError, match="sample 2 of images is blank"):
+        facedl.fit(images, labels)
+
+
+@given(counts=st.lists(st.integers(1, 300), min_size=1, max_size=60))
+def test_cohorts_keep_everyone_and_stay_small(counts):
+    targets = np.repeat(np.arange(len(counts)), counts)
+    groups, used = cohorts(targets, 256, 128)
+    assert np.bincount(targets[used], minlength=len(counts)).all()
+    sizes = np.bincount(groups[targets[used]])
+    assert 0 < sizes.min() <= sizes.max() <= 256
+    assert used.all() or len(targets) > 256

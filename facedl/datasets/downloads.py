@@ -1,7 +1,6 @@
 """Real faces, downloaded once and checked. They are their creators' work, for research use."""
 
 import tarfile
-import tempfile
 from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -10,9 +9,10 @@ import numpy as np
 from PIL import Image
 
 from facedl._validate import check_choice, check_int
-from facedl.errors import DataError, InputError
+from facedl.errors import InputError
 from facedl.io._files import PathLike
 from facedl.io.dataset import Dataset
+from facedl.io.download import cache_folder, download
 from facedl.io.folders import natural_key
 from facedl.io.images import check_size, resize
 from facedl.io.load import load_dataset
@@ -89,24 +89,5 @@ def fetch_lfw(
 
 
 def _download(source: Source, folder: PathLike | None) -> Path:
-    """The checked local copy. `pooch.retrieve` would print, and replace a user's own file."""
-    import pooch
-
-    path = Path(pooch.os_cache("facedl") if folder is None else folder) / source.name
-    try:
-        if path.exists():
-            if pooch.file_hash(path) != source.sha256:
-                raise DataError(f"{path} has the wrong checksum: delete it to download it again")
-            return path
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            part = Path(scratch, source.name)
-            pooch.HTTPDownloader()(source.url, str(part), None)
-            if pooch.file_hash(part) != source.sha256:
-                raise DataError(f"{source.url} sent a file with the wrong checksum: try again")
-            return part.replace(path)
-    except OSError as error:  # which includes every error of requests
-        raise DataError(
-            f"cannot download {source.url} ({type(error).__name__}): fetch it some other way "
-            f"and save it as {path}, or name another place with folder="
-        ) from error
+    path = Path(cache_folder() if folder is None else folder) / source.name
+    return download(source.url, source.sha256, path, "name another place with folder=")

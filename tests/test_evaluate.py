@@ -299,6 +299,8 @@ def test_dask_gives_the_local_results_when_a_worker_dies(tmp_path, capsys):
     run = functools.partial(facedl.evaluate, DATA, ["crc", deadly], runs=5, noise=0.1)
     np.savez(tmp_path / "faces.npz", images=DATA.images, labels=DATA.labels)
     command = ["evaluate", str(tmp_path / "faces.npz"), "--methods", "crc", "--json"]
+    (tmp_path / "mine.py").write_text("import facedl\nfit = lambda Y, y: facedl.fit_crc(Y, y)")
+    command += ["--add", f"{tmp_path / 'mine.py'}:fit"]
     with (
         LocalCluster(
             n_workers=2,
@@ -315,5 +317,5 @@ def test_dask_gives_the_local_results_when_a_worker_dies(tmp_path, capsys):
         remote = run(executor=client)
     assert marker.exists()
     assert same_answers(remote, run())
-    (printed,) = json.loads(capsys.readouterr().out)["rows"]
-    assert printed["accuracies"] == facedl.evaluate(DATA, "crc")["crc"].accuracies.tolist()
+    printed = [row["accuracies"] for row in json.loads(capsys.readouterr().out)["rows"]]
+    assert printed == [facedl.evaluate(DATA, "crc")["crc"].accuracies.tolist()] * 2

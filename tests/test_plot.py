@@ -1,5 +1,6 @@
 import io
 import sys
+from functools import partial
 
 import matplotlib
 import numpy as np
@@ -45,9 +46,10 @@ def test_atoms_are_upright_tiles(model):
     assert np.array_equal(grid, pixels(plot.atoms(model.dictionary, (6, 5))), equal_nan=True)
 
 
-def test_of_a_patch_model_the_patches_are_drawn():
+@pytest.mark.parametrize("fit", [facedl.fit, partial(facedl.fit_crc, features="patches")])
+def test_of_a_patch_model_the_patches_are_drawn(fit):
     faces = facedl.datasets.make_faces(n_people=2, n_images=2)
-    model = facedl.fit_crc(faces.images, faces.labels, features="patches")
+    model = fit(faces.images, faces.labels)
     title = drawn(plot.atoms(model, count=4)).get_title("left")
     assert title == f"4 of {len(model.front_end.atoms)} atoms"
     with pytest.raises(InputError, match="whole faces"):

@@ -88,6 +88,13 @@ def test_an_output_folder_resumes_until_the_users_method_changes(run):
     assert "Resumed 2 of 4" in run(command).err
 
 
+def test_large_images_get_a_remark(run):
+    large = blobs("ab", 2, size=(250, 250))
+    np.savez("large.npz", images=large.images, labels=large.labels)
+    assert "used whole" in run("evaluate large.npz --methods crc --runs 1").err
+    assert run("evaluate large.npz --methods crc --runs 1 --size 20x20").err == ""
+
+
 def test_evaluate_on_a_split_file(run):
     np.savez("split.npz", trainIdx=np.arange(1, 13), testIdx=np.arange(13, 61))
     record = json.loads(run("evaluate faces.npz --methods crc --split split.npz --json").out)

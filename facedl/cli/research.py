@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from facedl.io.dataset import Dataset
 
 _DATA_HELP = "A folder of face crops, or a .mat, .npz or CSV file."
+_LARGE_SIDE = 200  # pixels; face crops are seldom larger
 _DEMO_TRAIN = 20  # images a person, at most
 
 Output = Annotated[
@@ -195,6 +196,8 @@ def _load(path: Path, reader: dict[str, Any]) -> "Dataset":
     data = facedl.load_dataset(path, progress=show_progress(), **reader)
     for file, reason in data.skipped:
         note(f"skipped {file}: {reason}")
+    if data.images is not None and min(data.images.shape[1:]) > _LARGE_SIDE:
+        note("These large images are used whole: crop photos to the face; --size shrinks them.")
     return data
 
 

@@ -17,45 +17,45 @@ class Protocol:
     database: str
     n_people: int
     n_images: int
-    size: tuple[int, int]
     n_train: int
     first: int
     methods: tuple[str, ...]  # the paper's own comes first
     table_atoms: tuple[int, ...]
     sweep_atoms: range
     caveats: tuple[str, ...]
+    size: tuple[int, int] = (32, 32)
     published: dict[Slot, float] = field(default_factory=dict)  # accuracy, %
     published_gaps: dict[Slot, float] = field(default_factory=dict)  # where only these are known
     options: dict[str, dict[str, Any]] = field(default_factory=dict)
     pixels_sha256: str | None = None  # of the paper's own images, where they are public
 
 
-_DRLA_METHODS = ("drla", "lcle", "lcksvd2", "dksvd", "ksvd", "llc", "src", "lrc")
-_MSDL_METHODS = ("msdl-lcc", "mfi-dl", "lcksvd2", "lcksvd1")
-_DRLA_CAVEAT = (
-    "Methods run with facedl's defaults; published figures are those in the paper's text."
-)
-_MSDL_CAVEAT = "The paper gives no atom count for its table: this has one a training image."
+def _drla(caveats: tuple[str, ...] = (), **details: Any) -> Protocol:
+    methods = ("drla", "lcle", "lcksvd2", "dksvd", "ksvd", "llc", "src", "lrc")
+    note = "Weights are facedl's defaults, not the paper's. Published figures come from its text."
+    return Protocol(first=5, methods=methods, caveats=(*caveats, note), **details)
+
+
+def _msdl(gamma: float, caveats: tuple[str, ...] = (), **details: Any) -> Protocol:
+    methods = ("msdl-lcc", "mfi-dl", "lcksvd2", "lcksvd1")
+    training = {"alpha": 1e-3, "beta": 1e-3}
+    options = {"msdl-lcc": training | {"gamma": gamma, "sigma": 1.0}, "mfi-dl": training}
+    note = "The paper gives no atom count for its table: this has one a training image."
+    return Protocol(first=0, methods=methods, caveats=(*caveats, note), options=options, **details)
+
+
 _AR_CAVEAT = "The paper states no image size or crop for AR."
 
-
-def _msdl_options(gamma: float) -> dict[str, dict[str, Any]]:
-    training = {"alpha": 1e-3, "beta": 1e-3}
-    return {"msdl-lcc": training | {"gamma": gamma, "sigma": 1.0}, "mfi-dl": training}
-
-
 PROTOCOLS = {
-    "drla-ar": Protocol(
+    "drla-ar": _drla(
         database="AR",
         n_people=120,
         n_images=3120,
         size=(50, 40),
         n_train=8,
-        first=5,
-        methods=_DRLA_METHODS,
         table_atoms=(8, 7),
         sweep_atoms=range(1, 7),
-        caveats=(_AR_CAVEAT, _DRLA_CAVEAT),
+        caveats=(_AR_CAVEAT,),
         published={
             ("drla", 8): 83.1,
             ("lcle", 8): 79.4,
@@ -67,17 +67,13 @@ PROTOCOLS = {
             ("ksvd", 7): 25.5,
         },
     ),
-    "drla-lfw": Protocol(
+    "drla-lfw": _drla(
         database="LFW",
         n_people=86,
         n_images=1251,  # the paper's 1215 has two digits swapped: these people have 1251
-        size=(32, 32),
         n_train=8,
-        first=5,
-        methods=_DRLA_METHODS,
         table_atoms=(8, 7),
         sweep_atoms=range(1, 7),
-        caveats=(_DRLA_CAVEAT,),
         published={
             ("drla", 8): 38.9,
             ("lcle", 8): 38.8,
@@ -88,17 +84,13 @@ PROTOCOLS = {
             ("lcle", 7): 36.8,
         },
     ),
-    "drla-yaleb": Protocol(
+    "drla-yaleb": _drla(
         database="Extended Yale B",
         n_people=38,
         n_images=2414,
-        size=(32, 32),
         n_train=20,
-        first=5,
-        methods=_DRLA_METHODS,
         table_atoms=(20, 19),
         sweep_atoms=range(1, 21),
-        caveats=(_DRLA_CAVEAT,),
         published_gaps={
             ("lcle", 20): -0.2,
             ("lcle", 19): -0.2,
@@ -107,55 +99,45 @@ PROTOCOLS = {
         },
         pixels_sha256="3cf16a82b7201a7e02a994fd55eeb0e143c2f91ccd9ce09ee897dd35b855a076",
     ),
-    "drla-pie": Protocol(
+    "drla-pie": _drla(
         database="CMU PIE",
         n_people=68,
         n_images=11554,  # "170 a person" in the paper; the five poses it names have six fewer
-        size=(32, 32),
         n_train=10,
-        first=5,
-        methods=_DRLA_METHODS,
         table_atoms=(10,),
         sweep_atoms=range(1, 8),
-        caveats=(_DRLA_CAVEAT,),
         published_gaps={("lcle", 10): -5.4},
     ),
-    "msdl-lfw": Protocol(
+    "msdl-lfw": _msdl(
         database="LFW",
         n_people=86,
         n_images=1251,
-        size=(32, 32),
         n_train=6,
-        first=0,
-        methods=_MSDL_METHODS,
         table_atoms=(6,),
         sweep_atoms=range(1, 6),
-        caveats=(_MSDL_CAVEAT,),
         published={
             ("msdl-lcc", 6): 32.59,
             ("mfi-dl", 6): 31.35,
             ("lcksvd2", 6): 26.49,
             ("lcksvd1", 6): 26.15,
         },
-        options=_msdl_options(gamma=0.05),
+        gamma=0.05,
     ),
-    "msdl-ar": Protocol(
+    "msdl-ar": _msdl(
         database="AR",
         n_people=100,
         n_images=2600,
         size=(50, 40),
         n_train=8,
-        first=0,
-        methods=_MSDL_METHODS,
         table_atoms=(8,),
         sweep_atoms=range(1, 9),
-        caveats=(_AR_CAVEAT, _MSDL_CAVEAT),
+        caveats=(_AR_CAVEAT,),
         published={
             ("msdl-lcc", 8): 91.18,
             ("mfi-dl", 8): 88.67,
             ("lcksvd2", 8): 84.31,
             ("lcksvd1", 8): 83.81,
         },
-        options=_msdl_options(gamma=1e-4),
+        gamma=1e-4,
     ),
 }

@@ -5,7 +5,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
+from numpy.typing import DTypeLike
+
+from facedl._validate import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,6 +31,11 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(Exception):
             super().save_overload(sig, data)
+
+
+def kernel_array(array: Array, dtype: DTypeLike | None = None) -> Array:
+    """`array` as kernels take it, copied only if it is not."""
+    return np.require(array, dtype, ("C", "W", "A", "E"))
 
 
 def kernel(function: Function) -> Function:

@@ -107,7 +107,8 @@ def _largest(values: Array) -> int:
     """The index of the largest magnitude, by an integer maximum, which vectorises."""
     best = 0
     for k in range(len(values)):
-        best = max(best, (np.float64(values[k]).view(np.int64) & 0x7FFFFFFFFFFF8000) | (0x7FFF - k))
+        bits = int(np.float64(values[k]).view(np.int64))
+        best = max(best, (bits & 0x7FFFFFFFFFFF8000) | (0x7FFF - k))
     return 0x7FFF - (best & 0x7FFF)
 
 

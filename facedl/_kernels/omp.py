@@ -20,7 +20,7 @@ def _key(value: float, index: int) -> int:
 
     An argmax is then a plain integer maximum, which vectorises.
     """
-    return (np.float64(value).view(np.int64) & _MAGNITUDE_BITS) | (_INDEX_BITS - index)
+    return (int(np.float64(value).view(np.int64)) & _MAGNITUDE_BITS) | (_INDEX_BITS - index)
 
 
 @helper

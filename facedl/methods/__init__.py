@@ -19,6 +19,7 @@ class Method:
     title: str  # as tables print it; without its hyphens, it also names the estimator
     module: str
     function: str
+    needs_images: bool = False  # refuses flat vectors without an `image_shape`
 
     @property
     def fit(self) -> "Callable[..., Model]":
@@ -42,8 +43,8 @@ METHODS = {
     "recommended": Method("Recommended", "recommended", "fit"),
     "drla": Method("DRLA", "drla", "fit_drla"),
     "lcle": Method("LCLE-DL", "drla", "fit_lcle"),
-    "msdl-lcc": Method("MSDL-LCC", "msdl", "fit_msdl_lcc"),
-    "mfi-dl": Method("MFI-DL", "msdl", "fit_mfi_dl"),
+    "msdl-lcc": Method("MSDL-LCC", "msdl", "fit_msdl_lcc", needs_images=True),
+    "mfi-dl": Method("MFI-DL", "msdl", "fit_mfi_dl", needs_images=True),
     "ksvd": Method("K-SVD", "ksvd_family", "fit_ksvd"),
     "dksvd": Method("D-KSVD", "ksvd_family", "fit_dksvd"),
     "lcksvd1": Method("LC-KSVD1", "ksvd_family", "fit_lcksvd1"),

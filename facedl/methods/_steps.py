@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from facedl import _linalg
 from facedl._threads import chunks, parallel_map
 from facedl._validate import Array
+from facedl.methods._training import Training
 from facedl.sparse.ksvd import learn
 
 CodesOf = Callable[[slice], Array]  # the dense codes of some of the training samples
@@ -24,24 +25,24 @@ def one_hot(targets: Array, n_classes: int) -> csr_array:
 
 
 def class_dictionaries(
-    rows: Array, targets: Array, n_atoms: int, n_nonzero: int, seed: int
+    task: Training, rows: Array, n_atoms: int, n_nonzero: int
 ) -> tuple[Array, Array]:
-    """K-SVD on each class, started from its own samples: the joined atoms, and their classes.
+    """K-SVD on each class's `rows`, started from themselves: the joined atoms, and their classes.
 
-    Atoms are dealt to the classes in turn; a class gets more atoms than it has samples only once
-    every sample has one.
+    Atoms are dealt to the classes in turn, for as long as a class has distinct samples left.
     """
-    sizes = np.bincount(targets)
-    order, starts = np.argsort(targets, kind="stable"), np.cumsum(sizes) - sizes
-    turns = np.arange(len(rows)) - np.repeat(starts, sizes)
-    deck = targets[order][np.argsort(turns, kind="stable")]
-    counts = np.bincount(np.resize(deck, n_atoms), minlength=len(sizes))
+    order = task.distinct
+    sizes = np.bincount(task.targets[order])
+    starts = np.cumsum(sizes) - sizes
+    turns = np.arange(len(order)) - np.repeat(starts, sizes)
+    deck = task.targets[order][np.argsort(turns, kind="stable")]
+    counts = np.bincount(deck[:n_atoms], minlength=len(sizes))
 
     def learn_class(c: int) -> Array:
         own = rows[order[starts[c] : starts[c] + sizes[c]]]
         if counts[c] in (0, sizes[c]):  # with an atom a sample, K-SVD has nothing to improve
             return own[: counts[c]]
-        return learn(own, counts[c], n_nonzero, n_iter=_CLASS_ITERATIONS, seed=seed)[0]
+        return learn(own, counts[c], n_nonzero, n_iter=_CLASS_ITERATIONS, seed=task.seed)[0]
 
     atoms = np.concatenate(parallel_map(learn_class, range(len(sizes))))
     return atoms, np.repeat(np.arange(len(sizes)), counts)
@@ -67,14 +68,14 @@ def least_squares_atoms(moments: Array, codes: Array, space: _linalg.RowSpace) -
     return np.ascontiguousarray(_linalg.solve(moments, _linalg.matmul(rows.T, codes), _RIDGE).T)
 
 
-def linear_classifier(codes_of: CodesOf, targets: Array, n_classes: int) -> Array:
-    """Ridge regression from codes to one-hot labels, H Xᵀ (XXᵀ + I)⁻¹, as (K, n_classes)."""
+def linear_classifier(task: Training, codes_of: CodesOf, ridge: float = 1.0) -> Array:
+    """Ridge regression from codes to one-hot labels, H Xᵀ (XXᵀ + ridge I)⁻¹, as (K, n_classes)."""
     moments = sums = np.zeros(())
-    for part in chunks(len(targets), _BLOCK):
+    for part in chunks(len(task.targets), _BLOCK):
         codes = codes_of(part)
         moments = moments + _linalg.gram(codes.T)
-        sums = sums + one_hot(targets[part], n_classes).T @ codes
-    return np.ascontiguousarray(_linalg.solve(moments, sums, 1.0).T)
+        sums = sums + one_hot(task.targets[part], len(task.classes)).T @ codes
+    return np.ascontiguousarray(_linalg.solve(moments, sums, ridge).T)
 
 
 class Summary:

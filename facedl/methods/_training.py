@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypedDict
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from facedl._limits import check_atoms, check_memory
+from facedl._linalg import gram
 from facedl._progress import progress_bar
 from facedl._threads import chunks, parallel_map, threads
 from facedl._validate import Array, Samples, as_labels, as_samples, check_choice, check_int
@@ -18,6 +19,8 @@ from facedl.features.base import FrontEnd, UnitLength
 from facedl.methods import METHODS
 from facedl.model.base import Coder, Gallery, Scorer
 from facedl.model.model import Model, refuse_blank
+from facedl.model.scorers import LinearScorer
+from facedl.sparse.ksvd import duplicates
 
 Callback = Callable[[int, dict[str, float]], object]
 Record = Callable[[dict[str, float]], None]
@@ -77,22 +80,39 @@ class Training:
         parallel_map(fill, chunks(len(samples), 256))
         return rows
 
+    @cached_property
+    def distinct(self) -> Array:
+        """The indices of the samples that are no copies, or near copies, of others of their class.
+
+        Only so many atoms can be learned. Further ones would be rounding noise that OMP picks up
+        and the classifier has never seen.
+        """
+        order = np.argsort(self.targets, kind="stable")
+
+        def sift(members: Array) -> Array:
+            copies = np.flatnonzero(duplicates(gram(self.rows[members[:DEFAULT_ATOM_CAP]])))
+            return np.delete(members, copies)
+
+        classes = np.split(order, np.cumsum(np.bincount(self.targets))[:-1])
+        return np.concatenate([sift(members) for members in classes])
+
     def atom_count(self, n_atoms: int | None) -> int:
-        """By default one atom a sample, up to a cap that keeps large fits affordable."""
+        """How many atoms to learn: by default one a sample, up to a cap that bounds the cost."""
         if n_atoms is None:
-            n_atoms = min(len(self.targets), max(DEFAULT_ATOM_CAP, len(self.classes)))
-        check_atoms(n_atoms := check_int("n_atoms", n_atoms))
+            n_atoms = max(DEFAULT_ATOM_CAP, len(self.classes))
+        else:
+            check_atoms(check_int("n_atoms", n_atoms))
+        n_atoms = min(int(n_atoms), len(self.distinct))
+        check_atoms(n_atoms)
         n_rows, width = self.rows.shape
-        n_bytes = (
-            64 * n_atoms * (n_atoms + min(n_rows, 2 * (n_atoms + width))) + 24 * n_atoms * width
-        )
-        check_memory(n_bytes, f"a fit with {n_atoms:,} atoms", "lower n_atoms")
+        n_floats = n_atoms * (8 * n_atoms + 8 * min(n_rows, 2 * (n_atoms + width)) + 3 * width)
+        check_memory(8 * n_floats, f"a fit with {n_atoms:,} atoms", "lower n_atoms")
         return n_atoms
 
     def sparsity(self, n_nonzero: int | None) -> int:
-        """By default at most half the features, past which a code only fits noise."""
+        """By default at most a third of the features or samples, past which a code fits noise."""
         if n_nonzero is None:
-            return max(1, min(DEFAULT_SPARSITY, self.rows.shape[1] // 2))
+            return max(1, min(DEFAULT_SPARSITY, self.rows.shape[1] // 3, len(self.distinct) // 3))
         return check_int("n_nonzero", n_nonzero)
 
     def by_class(self) -> tuple[Array, Array]:
@@ -117,6 +137,10 @@ class Training:
 
     def model(self, coder: Coder, scorer: Scorer, **options: Any) -> Model:
         """The finished model. `options` are the method's own, as the user gave them."""
+        if options.get("n_atoms") and isinstance(scorer, LinearScorer):
+            repeats = np.arange(options["n_atoms"]) % len(coder.atoms)  # if more than were learned
+            coder = replace(coder, atoms=coder.atoms[repeats])
+            scorer = LinearScorer(scorer.weights[repeats])
         given = self.samples.array.dtype
         is_kept = self.samples.array.ndim < 4 and given in (np.uint8, np.float32)
         kept = np.array(self.samples.rows(dtype=given if is_kept else np.float64), order="C")

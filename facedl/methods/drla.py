@@ -47,8 +47,9 @@ def fit_drla(
     Args:
         Y: Samples, (n_features, n_samples), or a stack of images.
         labels: One integer or string a sample.
-        n_atoms: By default one a sample, up to 2048.
-        n_nonzero: Atoms in a probe's code; by default 80, or half the features if that is less.
+        n_atoms: By default one a sample, up to 2048. No more can be learned than there are
+            distinct samples, so further atoms repeat those.
+        n_nonzero: Atoms in a probe's code; by default 80, or less for little data.
         n_iter: Sweeps in each stage.
         alpha: The weight of the atoms' locality.
         beta: The weight of the label embedding. Keep it well below `gamma`.
@@ -110,7 +111,7 @@ class _Settings:
 def _fit(task: Training, s: _Settings, *, relearn: bool) -> Model:
     n_atoms, sparsity = task.atom_count(s.n_atoms), task.sparsity(s.n_nonzero)
     n_samples, width = task.rows.shape
-    D, owners = _steps.class_dictionaries(task.rows, task.targets, n_atoms, sparsity, task.seed)
+    D, owners = _steps.class_dictionaries(task, task.rows, n_atoms, sparsity)
     first_codes = Pursuit(D, sparsity)(task.rows)
     summary = _steps.Summary(
         lambda part: np.hstack([task.rows[part], first_codes[part].toarray()]),
@@ -124,9 +125,7 @@ def _fit(task: Training, s: _Settings, *, relearn: bool) -> Model:
             D, X = _sweeps(_linalg.matmul(X, D), D, X, owners, s, record)
 
     codes_of = summary.expand(X)
-    weights = _steps.linear_classifier(
-        lambda part: _linalg.unit_rows(codes_of(part)), task.targets, len(task.classes)
-    )
+    weights = _steps.linear_classifier(task, lambda part: _linalg.unit_rows(codes_of(part)))
     coder = OmpCoder(_linalg.unit_rows(D), sparsity)
     return task.model(coder, LinearScorer(_linalg.unit_rows(weights)), **asdict(s))
 

@@ -4,7 +4,7 @@ D-KSVD (Zhang and Li 2010) and LC-KSVD (Jiang, Lin and Davis 2013) run it on sam
 their labels. Arrays here are the transposes of the papers' matrices.
 """
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,9 @@ from facedl.model.model import Model
 from facedl.model.scorers import LinearScorer
 from facedl.sparse.ksvd import learn
 from facedl.sparse.omp import Pursuit
+
+
+_START_RIDGE = 1e-8  # of the first fit of the labels; the authors' 1 was for pixels up to 255
 
 
 def fit_ksvd(
@@ -37,7 +40,10 @@ def fit_ksvd(
     with training("ksvd", Y, labels, **common) as task:
         size, sparsity = task.atom_count(n_atoms), task.sparsity(n_nonzero)
         space = _linalg.RowSpace(task.rows)
-        atoms, codes = _run_ksvd(task, space.coordinates, size, sparsity, n_iter)
+        picked = np.random.default_rng(task.seed).permutation(np.sort(task.distinct))[:size]
+        atoms, codes = _run_ksvd(
+            task, space.coordinates, space.coordinates[picked], sparsity, n_iter
+        )
         return task.model(
             OmpCoder(space.lift(atoms), sparsity),
             LinearScorer(_classifier(task, codes)),
@@ -115,13 +121,13 @@ def _fit_stacked(
     size, sparsity = task.atom_count(n_atoms), task.sparsity(n_nonzero)
     space = _linalg.RowSpace(task.rows)
     Y, n_classes = space.coordinates, len(task.classes)
-    D, owners = _steps.class_dictionaries(Y, task.targets, size, sparsity, task.seed)
+    D, owners = _steps.class_dictionaries(task, Y, size, sparsity)
     counts = np.bincount(owners, minlength=n_classes)
     scales = np.sqrt(given.get("alpha", 0) * counts + given.get("beta", 0))
 
-    first = np.hstack([D, _classifier(task, Pursuit(D, sparsity)(Y)) * scales])
+    first = np.hstack([D, _classifier(task, Pursuit(D, sparsity)(Y), _START_RIDGE) * scales])
     stacked = np.hstack([Y, _steps.one_hot(task.targets, n_classes).toarray() * scales])
-    atoms, codes = _run_ksvd(task, stacked, size, sparsity, n_iter, init=first)
+    atoms, codes = _run_ksvd(task, stacked, first, sparsity, n_iter)
 
     D, W = np.hsplit(atoms, [Y.shape[1]])
     lengths = np.maximum(np.sqrt(_linalg.squared_norms(D)), 1e-12)
@@ -137,16 +143,14 @@ def _fit_stacked(
 
 
 def _run_ksvd(
-    task: Training, rows: Array, n_atoms: int, n_nonzero: int, n_iter: int, **start: Any
+    task: Training, rows: Array, first: Array, n_nonzero: int, n_iter: int
 ) -> tuple[Array, csr_array]:
     with task.sweeps(check_int("n_iter", n_iter)) as record:
         return learn(
-            rows, n_atoms, n_nonzero, n_iter=n_iter, seed=task.seed, **start,
+            rows, len(first), n_nonzero, n_iter=n_iter, init=first,
             report=lambda error: record({"objective": error}),
         )  # fmt: skip
 
 
-def _classifier(task: Training, codes: csr_array) -> Array:
-    return _steps.linear_classifier(
-        lambda part: codes[part].toarray(), task.targets, len(task.classes)
-    )
+def _classifier(task: Training, codes: csr_array, ridge: float = 1.0) -> Array:
+    return _steps.linear_classifier(task, lambda part: codes[part].toarray(), ridge)

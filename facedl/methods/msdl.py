@@ -94,7 +94,7 @@ def _learn(
     blend += task.rows
 
     n_atoms, sparsity = task.atom_count(n_atoms), task.sparsity(None)
-    D, _ = _steps.class_dictionaries(task.rows, task.targets, n_atoms, sparsity, task.seed)
+    D, _ = _steps.class_dictionaries(task, task.rows, n_atoms, sparsity)
     summary = _steps.Summary(blend.__getitem__, *blend.shape)
     space = _linalg.RowSpace(summary.rows)
     energy = np.vdot(blend, blend)
@@ -112,5 +112,5 @@ def _learn(
             error = (1 + alpha) * (energy - 2 * _steps.inner(X, C) + np.vdot(XX, G)) + constant
             ridge = beta * XX.trace()
             record({"objective": error + ridge, "reconstruction": error, "ridge": ridge})
-    weights = _steps.linear_classifier(summary.expand(X), task.targets, len(task.classes))
+    weights = _steps.linear_classifier(task, summary.expand(X))
     return space.lift(D), LinearScorer(weights)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from scipy.sparse import csr_array
 
+from facedl._kernels._jit import kernel_array
 from facedl._limits import check_atoms
 from facedl._linalg import squared_norms
 from facedl._threads import chunks, parallel_map
@@ -22,7 +23,7 @@ def read_atoms(name: str, dictionary: ArrayLike, dtype: DTypeLike) -> Array:
     if array.ndim != 2 or not array.size:
         raise InputError(f"{name} must be (n_features, n_atoms), not of shape {array.shape}")
     check_atoms(array.shape[1], "use fewer atoms")
-    atoms = np.require(array.T, dtype, "CWAE")
+    atoms = kernel_array(array.T, dtype)
     if not np.isfinite(squared_norms(atoms)).all():
         index = np.argmin(np.isfinite(squared_norms(atoms)))
         raise InputError(

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csc_array, csr_array
 
+from facedl._kernels._jit import kernel_array
 from facedl._kernels.ksvd import residuals, update_atoms
 from facedl._limits import check_atoms, check_memory
 from facedl._linalg import squared_norms, unit_rows
@@ -15,8 +16,6 @@ from facedl._validate import Array, as_samples, check_int, float_type, real_arra
 from facedl.errors import InputError
 from facedl.sparse._common import blocks, read_atoms
 from facedl.sparse.omp import Pursuit
-
-_DUPLICATE = 0.9999  # the cosine at which two atoms are one; photos of a person reach 0.999
 
 
 def ksvd(
@@ -95,7 +94,7 @@ def learn(
 
     `report` receives the squared error after each iteration.
     """
-    rows = np.require(rows, None, "CWA")
+    rows = kernel_array(rows)
     eps = float(np.finfo(rows.dtype).eps)
     energies = squared_norms(rows)
     atoms = unit_rows(_first_atoms(rows, energies, n_atoms, seed) if init is None else init)
@@ -111,7 +110,7 @@ def learn(
         stale = np.diff(codes.indptr) == 0
         if not is_last:  # a duplicate still carries coefficients, so it needs another coding
             pursuit = Pursuit(atoms, n_nonzero)
-            stale |= np.tril(abs(pursuit.gram) > _DUPLICATE, -1).any(axis=1)
+            stale |= duplicates(pursuit.gram)
         if stale.any():
             worst = unexplained[np.argsort(-errors[unexplained], kind="stable")][: stale.sum()]
             atoms[np.flatnonzero(stale)[: len(worst)]] = unit_rows(rows[worst])
@@ -120,6 +119,16 @@ def learn(
         if is_last:
             break
     return atoms, codes.tocsr()
+
+
+def duplicates(cosines: Array) -> Array:
+    """Mark each unit vector that is a hundred times closer to an earlier one than is typical.
+
+    No fixed cosine would do: different people's faces reach 0.99, which for patches is a copy.
+    """
+    cosines = abs(cosines)
+    gap = max(0.01 * (1 - cosines.mean()), 100 * float(np.finfo(cosines.dtype).eps))
+    return np.argmax(cosines >= 1 - gap, axis=1) < np.arange(len(cosines))
 
 
 def _first_atoms(rows: Array, energies: Array, n_atoms: int, seed: int) -> Array:

@@ -23,7 +23,7 @@ def lcc(
 ) -> Array:
     """Minimise ``|y − Dw|² + gamma Σ exp(|y − d_j| / sigma) w_j²`` for each sample.
 
-    The systems are too ill-conditioned for float32, so the result is always found to float64 accuracy.
+    The systems are too ill-conditioned for float32, so codes always have float64 accuracy.
 
     Args:
         D: The dictionary, (n_features, n_atoms).

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csc_array, csr_array
 
 from facedl import _linalg
+from facedl._kernels._jit import kernel_array
 from facedl._kernels.omp import pursue
 from facedl._threads import parallel_map, threads
 from facedl._validate import Array, check_int, check_real, float_type, real_array
@@ -60,7 +61,7 @@ class Pursuit:
         lengths = np.sqrt(_linalg.squared_norms(atoms))
         is_unit = bool((abs(lengths - 1) <= 4 * self._eps).all())
         self._lengths = None if is_unit else lengths
-        self._atoms = np.require(atoms if is_unit else _linalg.unit_rows(atoms), None, "CWA")
+        self._atoms = kernel_array(atoms if is_unit else _linalg.unit_rows(atoms))
         self._n_nonzero = min(n_nonzero, *atoms.shape)
         self._tol = tol
         self.gram = _linalg.gram(self._atoms if with_gram else self._atoms[:0])

@@ -1,0 +1,124 @@
+"""The papers' methods as their equations read, with pseudo-inverses.
+
+`Y` and the probes `P` have unit columns, and `y` numbers the classes from zero. Each function
+returns class scores, (n_classes, n_probes), or, if it learns, a dictionary and a classifier.
+"""
+
+import numpy as np
+from numpy.linalg import norm, pinv
+
+from reference import sparse
+from reference.sparse import unit_columns as nc
+
+
+def one_hot(y):
+    return np.eye(y.max() + 1)[:, y]
+
+
+def ridge(H, X, weight=1.0):
+    return H @ X.T @ pinv(X @ X.T + weight * np.eye(len(X)))
+
+
+def class_dictionaries(Y, y, n_atoms, n_nonzero, seed=0):
+    """For an atom count that every class has the samples for."""
+    n_classes = y.max() + 1
+    blocks, owners = [], []
+    for c in range(n_classes):
+        own = Y[:, y == c]
+        count = n_atoms // n_classes + (c < n_atoms % n_classes)
+        if count < own.shape[1]:
+            start = own[:, np.random.default_rng(seed).permutation(own.shape[1])[:count]]
+            own = sparse.ksvd(own, start, n_nonzero, 3)[0]
+        blocks.append(own)
+        owners += [c] * count
+    return np.hstack(blocks), np.array(owners)
+
+
+def lcle_sweep(Y, D, X, U, alpha, beta, gamma, L):
+    I = np.eye(len(X))
+    V = pinv(D.T @ D + beta * U + gamma * I) @ (D.T @ Y + gamma * X)
+    D = Y @ (X + V).T @ pinv(X @ X.T + V @ V.T)
+    X = pinv(D.T @ D + alpha * L + gamma * I) @ (D.T @ Y + gamma * V)
+    return V, D, X
+
+
+def lcle_fit(Y, y, n_atoms, n_nonzero, n_iter, alpha, beta, gamma, k, relearn, graph=None):
+    """The dictionary, the classifier and the objective after each sweep."""
+    D, owners = class_dictionaries(Y, y, n_atoms, n_nonzero)
+    X = sparse.omp(D, Y, n_nonzero)
+    R = one_hot(owners).T
+    U = R @ pinv(R.T @ R) @ R.T
+    objective = []
+    for stage in range(1 + relearn):
+        Z = D @ X if stage else Y
+        for _ in range(n_iter):
+            L = (graph or sparse.atom_laplacian)(D, k)
+            V, D, X = lcle_sweep(Z, D, X, U, alpha, beta, gamma, L)
+            fit = norm(Z - D @ X) ** 2 + norm(Z - D @ V) ** 2 + gamma * norm(X - V) ** 2
+            objective.append(fit + alpha * np.sum(X * (L @ X)) + beta * np.sum(V * (U @ V)))
+    return nc(D), nc(ridge(one_hot(y), nc(X))), objective
+
+
+def msdl_fit(Y, mirrored, y, n_atoms, n_nonzero, n_iter, alpha, beta):
+    """The dictionary, the classifier and the objective after each sweep."""
+    D, _ = class_dictionaries(Y, y, n_atoms, n_nonzero)
+    objective = []
+    for _ in range(n_iter):
+        X = pinv((1 + alpha) * D.T @ D + beta * np.eye(n_atoms)) @ (D.T @ (Y + alpha * mirrored))
+        D = (Y + alpha * mirrored) @ X.T @ pinv((1 + alpha) * X @ X.T)
+        D, X = nc(D), X * norm(D, axis=0)[:, None]
+        fit = norm(Y - D @ X) ** 2 + alpha * norm(mirrored - D @ X) ** 2
+        objective.append(fit + beta * norm(X) ** 2)
+    return D, ridge(one_hot(y), X), objective
+
+
+def ksvd_fit(Y, y, n_atoms, n_nonzero, n_iter):
+    start = Y[:, np.random.default_rng(0).permutation(Y.shape[1])[:n_atoms]]
+    D, X = sparse.ksvd(Y, start, n_nonzero, n_iter)
+    return D, ridge(one_hot(y), X)
+
+
+def stacked_fit(Y, y, n_atoms, n_nonzero, n_iter, alpha=0.0, beta=0.0):
+    """D-KSVD (beta alone), LC-KSVD1 (alpha alone) or LC-KSVD2."""
+    D, owners = class_dictionaries(Y, y, n_atoms, n_nonzero)
+    X, H = sparse.omp(D, Y, n_nonzero), one_hot(y)
+    Q = (owners[:, None] == y).astype(float)
+    start = np.vstack([D, alpha**0.5 * ridge(Q, X, 1e-8), beta**0.5 * ridge(H, X, 1e-8)])
+    stacked, X = sparse.ksvd(
+        np.vstack([Y, alpha**0.5 * Q, beta**0.5 * H]), start, n_nonzero, n_iter
+    )
+    D = stacked[: len(Y)]
+    lengths = norm(D, axis=0)
+    if beta:
+        return nc(D), stacked[-len(H) :] / beta**0.5 / lengths
+    return nc(D), ridge(H, X * lengths[:, None])
+
+
+def class_residuals(Y, y, P, X):
+    return np.array([norm(P - Y[:, y == c] @ X[y == c], axis=0) for c in np.unique(y)])
+
+
+def src(Y, y, P, lam):
+    return -class_residuals(Y, y, P, sparse.lasso(Y, P, lam))
+
+
+def crc(Y, y, P, lam):
+    X = pinv(Y.T @ Y + lam * np.eye(len(y))) @ Y.T @ P
+    return -class_residuals(Y, y, P, X) / [norm(X[y == c], axis=0) for c in np.unique(y)]
+
+
+def lrc(Y, y, P):
+    return -np.array(
+        [norm(P - Y[:, y == c] @ pinv(Y[:, y == c]) @ P, axis=0) for c in np.unique(y)]
+    )
+
+
+def llc(Y, y, P, n_neighbors, lam):
+    X = np.zeros((len(y), P.shape[1]))
+    for x, p in zip(X.T, P.T, strict=True):
+        nearest = np.argsort(norm(Y - p[:, None], axis=0))[:n_neighbors]
+        B = Y[:, nearest] - p[:, None]
+        C = B.T @ B
+        w = np.linalg.solve(C + lam * np.trace(C) * np.eye(len(C)), np.ones(len(C)))
+        x[nearest] = w / w.sum()
+    return -class_residuals(Y, y, P, X)

@@ -226,7 +226,7 @@ def test_progress_and_callback_follow_the_history(capsys):
 
 
 def test_a_model_shares_nothing_with_its_input():
-    images, labels, probes, _ = people()
+    images, labels, *_ = people()
     model = facedl.fit_crc(images, labels)
     assert not np.shares_memory(model.gallery.samples, images)
     with pytest.raises(ValueError, match="read-only"):

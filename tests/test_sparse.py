@@ -1,4 +1,4 @@
-"""The building blocks against their oracles, other libraries and their own optimality conditions."""
+"""The building blocks against their oracles, other libraries and their optimality conditions."""
 
 import numpy as np
 import pytest

@@ -128,7 +128,7 @@ def identify(
                 file,
                 face.best if face.accepted else "unknown",
                 f"{face.score:.3f}",
-                "" if face.accepted else face.best,
+                "" if face.accepted or face.best is None else face.best,
                 "{2}x{3} at {0},{1}".format(*face.box),
             )
             for file, face in faces

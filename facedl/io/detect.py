@@ -15,6 +15,7 @@ import numpy as np
 from facedl._extras import require
 from facedl._validate import Array
 from facedl.errors import DataError
+from facedl.io.download import cache_folder, download
 
 _FILE = "face_detection_yunet_2023mar.onnx"
 _URL = f"https://huggingface.co/opencv/face_detection_yunet/resolve/main/{_FILE}"
@@ -24,7 +25,9 @@ _SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
 _TEMPLATE = np.array([-0.5, 0.5, 0.566j, -0.421 + 1.04j, 0.421 + 1.04j])
 _FINEST = 1600  # the longer side of the most detailed pass
 _CLOSE = 128  # that of the pass for a face that fills the frame
-_GLIMPSE, _CERTAIN = 0.6, 0.8  # the confidence that earns a second look, and that passes it
+_SIDEWAYS = 400  # and that of the last resort
+_GLIMPSE, _CERTAIN = 0.5, 0.8  # the confidence that earns a second look, and that passes it
+_SETTLED = 0.08  # a change of angle (in radians) and scale that is not worth another look
 
 _creating = threading.Lock()
 
@@ -38,9 +41,9 @@ class Framing:
     """How a face is cut out. A model keeps its own, so that its probes match its gallery."""
 
     height: int = 64
-    width: int = 64
-    eye_distance: float = 0.36  # as a share of the width
-    eye_level: float = 0.4  # as a share of the height, from the top
+    width: int = 52
+    eye_distance: float = 0.46  # as a share of the width
+    eye_level: float = 0.45  # as a share of the height, from the top
 
     @property
     def landmarks(self) -> Array:
@@ -60,31 +63,27 @@ class Face:
     confidence: float
 
 
-def detector_file(*, download: bool = True) -> Path:
+def detector_file(*, may_download: bool = True) -> Path:
     """YuNet's weights: the file that ``FACEDL_DETECTOR`` names, or else a cached download."""
     if name := os.environ.get("FACEDL_DETECTOR"):
         if not Path(name).is_file():
             raise DetectorError(f"FACEDL_DETECTOR names {name}, which is not a file")
         return Path(name)
-    import pooch
-
-    folder = pooch.os_cache("facedl")
+    path = cache_folder() / _FILE
+    if not may_download and not path.exists():
+        raise DetectorError("the face detector has not been downloaded")
     try:
-        if not download and not (folder / _FILE).is_file():
-            raise FileNotFoundError(folder / _FILE)
-        return Path(pooch.retrieve(_URL, f"sha256:{_SHA256}", _FILE, folder))
-    except (OSError, ValueError) as error:
-        raise DetectorError(
-            f"the face detector could not be downloaded: get {_URL} and set FACEDL_DETECTOR to it"
-        ) from error
+        return download(_URL, _SHA256, path, "name a copy in FACEDL_DETECTOR")
+    except DataError as error:
+        raise DetectorError(f"the face detector is missing: {error}") from error
 
 
 class Detector:
     """YuNet at several scales. Threads may share one."""
 
-    def __init__(self, *, download: bool = True) -> None:
+    def __init__(self, *, may_download: bool = True) -> None:
         require("cv2", "photos")
-        file = detector_file(download=download)
+        file = detector_file(may_download=may_download)
         self.__setstate__((file, np.fromfile(file, np.uint8)))
         self._network()
 
@@ -104,20 +103,21 @@ class Detector:
         level, side = image, min(longest, _FINEST)
         while side > _CLOSE:  # YuNet sees faces of about 10 to 300 pixels
             level = self._shrink(level, side)
-            glimpses += self._glimpse(level, longest / side, margin=0)
+            glimpses += self._glimpse(level, longest / side)
             side //= 3
         glimpses += self._glimpse(self._shrink(level, _CLOSE), longest / _CLOSE, margin=32)
 
-        faces: list[Face] = []
-        for glimpse in sorted(glimpses, key=lambda face: -face.confidence):
-            is_new = not any(_overlap(glimpse.box, face.box) > 0.6 for face in faces)
-            if is_new and (face := self._look_again(image, glimpse)):
-                faces.append(face)
+        faces = self._sift(image, glimpses)
+        if not faces:  # scans and copies that lost their EXIF tag may lie on their side
+            level = self._shrink(image, side := min(longest, _SIDEWAYS))
+            turned = (self._glimpse(level, longest / side, turns=turns) for turns in (1, 2, 3))
+            faces = self._sift(image, [face for found in turned for face in found])
         return sorted(faces, key=lambda face: -face.box[2] * face.box[3])
 
     def align(self, image: Array, face: Face, framing: Framing) -> Array:
         """The face upright and grey, uint8 (height, width)."""
-        crop = self._warp(image, *_similarity(framing.landmarks, face.landmarks), framing)
+        a, b = _similarity(framing.landmarks, face.landmarks)
+        crop = self._warp(image, a, b, framing, self._cv2.BORDER_REPLICATE)
         return self._cv2.cvtColor(crop, self._cv2.COLOR_RGB2GRAY)
 
     def _network(self) -> Any:
@@ -148,34 +148,49 @@ class Detector:
         how = self._cv2.INTER_AREA if side <= longest else self._cv2.INTER_CUBIC
         return self._cv2.resize(image, size, interpolation=how)
 
-    def _glimpse(self, level: Array, scale: float, margin: int) -> list[Face]:
-        """The faces of one level of the pyramid, in the coordinates of the whole image."""
+    def _glimpse(self, level: Array, scale: float, margin: int = 0, turns: int = 0) -> list[Face]:
+        """The faces of a shrunken, padded and turned copy, in the coordinates of the image."""
         padded = self._cv2.copyMakeBorder(level, *[margin] * 4, self._cv2.BORDER_CONSTANT)
-        return [
-            Face(
-                (face.box - [margin, margin, 0, 0]) * scale,
-                (face.landmarks - margin * (1 + 1j)) * scale,
-                face.confidence,
-            )
-            for face in self._detect(padded)
-        ]
+        height, width = padded.shape[:2]
+        origin = (0, width, width + 1j * height, 1j * height)[turns] - margin * (1 + 1j)
+        a, b = scale * 1j**turns, scale * origin
+        faces = []
+        for face in self._detect(np.rot90(padded, turns)):
+            corners = (a * face.box.view(complex).cumsum() + b).view(float).reshape(2, 2)
+            box = np.concatenate([corners.min(axis=0), np.ptp(corners, axis=0)])
+            faces.append(Face(box, a * face.landmarks + b, face.confidence))
+        return faces
 
-    def _look_again(self, image: Array, glimpse: Face) -> Face | None:
-        """Confirm a face and place its landmarks, seeing it upright and at a fixed size."""
-        a, b = _similarity(_SECOND_LOOK.landmarks, glimpse.landmarks)
-        window = self._warp(image, a, b, _SECOND_LOOK)
-        expected = _SECOND_LOOK.landmarks
-        views = [(face.landmarks, face.confidence) for face in self._detect(window)]
-        mirrored = [
-            (_SECOND_LOOK.width - face.landmarks[[1, 0, 2, 4, 3]].conj(), face.confidence)
-            for face in self._detect(window[:, ::-1])
-        ]
-        near = [v for v in views + mirrored if abs((v[0] - expected).mean()) < 24]
-        if not near or (confidence := max(v[1] for v in near)) < _CERTAIN:
-            return None
-        return Face(glimpse.box, a * np.mean([v[0] for v in near], axis=0) + b, confidence)
+    def _sift(self, image: Array, glimpses: list[Face]) -> list[Face]:
+        """Each face once, without the false alarms."""
+        faces: list[Face] = []
+        for glimpse in sorted(glimpses, key=lambda face: -face.confidence):
+            is_new = not any(_overlap(glimpse.box, face.box) > 0.6 for face in faces)
+            if is_new and (face := self._confirm(image, glimpse)):
+                faces.append(face)
+        return faces
 
-    def _warp(self, image: Array, a: complex, b: complex, framing: Framing) -> Array:
+    def _confirm(self, image: Array, glimpse: Face) -> Face | None:
+        """Look at a face upright, at a fixed size and mirrored, until its landmarks settle."""
+        landmarks, expected = glimpse.landmarks, _SECOND_LOOK.landmarks
+        for _ in range(3):
+            a, b = _similarity(expected, landmarks)
+            window = self._warp(image, a, b, _SECOND_LOOK, self._cv2.BORDER_CONSTANT)
+            views = [(face.landmarks, face.confidence) for face in self._detect(window)] + [
+                (_SECOND_LOOK.width - face.landmarks[[1, 0, 2, 4, 3]].conj(), face.confidence)
+                for face in self._detect(window[:, ::-1])
+            ]
+            near = [view for view in views if abs((view[0] - expected).mean()) < 24]
+            if not near:
+                return None
+            seen = np.mean([view[0] for view in near], axis=0)
+            landmarks = a * seen + b
+            if abs(_similarity(expected, seen)[0] - 1) < _SETTLED:
+                break
+        confidence = max(view[1] for view in near)
+        return Face(glimpse.box, landmarks, confidence) if confidence >= _CERTAIN else None
+
+    def _warp(self, image: Array, a: complex, b: complex, framing: Framing, border: int) -> Array:
         """The image at ``a * z + b`` for each pixel z of the frame, averaged where it shrinks."""
         cv2, samples = self._cv2, min(max(math.ceil(abs(a) - 0.25), 1), 8)
         a /= samples
@@ -185,7 +200,7 @@ class Detector:
             np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]]),
             (framing.width * samples, framing.height * samples),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
+            borderMode=border,
         )
         return cv2.resize(fine, (framing.width, framing.height), interpolation=cv2.INTER_AREA)
 

@@ -1,5 +1,6 @@
 """Telling whole photos from ready crops."""
 
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,9 @@ _SMALL_COLOUR, _SMALL_GREY = 128, 200  # and one no longer than these very likel
 _LARGE = 512  # past this, even a face that fills the frame is a photo's
 _FILLED = 0.45  # the share of a crop that its face covers; 0.2 in a typical portrait
 _VOTERS = 15
+_UNAVAILABLE = DetectorError, MissingExtraError
+
+_choosing = threading.Lock()
 
 
 class Judge:
@@ -33,12 +37,12 @@ class Judge:
         is_small = 0.9 * width <= height <= _SMALL_GREY and (
             height <= _SMALL_COLOUR or bool((image == image[..., :1]).all())
         )
-        detector = self._detector(download=not is_small)  # crops are not worth a download
+        detector = self._detector(may_download=not is_small)  # crops are not worth a download
         if isinstance(detector, FacedlError):
             if not is_small:
                 raise type(detector)(
-                    f"a {height}x{width} image is taken for a whole photo, and {detector}; "
-                    "for ready face crops, pass kind='crops' (--kind crops)"
+                    f"an image of {height}x{width} may be a whole photo, and {detector}; "
+                    "if it is a ready face crop, pass kind='crops' (--kind crops)"
                 )
             self.went_by_size = True
             return "crops"
@@ -55,7 +59,7 @@ class Judge:
                 votes.append(self.kind(sources[index]))
             except FacedlError as error:
                 errors.append(error)
-        lacking = [e for e in errors if isinstance(e, DetectorError | MissingExtraError)]
+        lacking = [e for e in errors if isinstance(e, _UNAVAILABLE)]
         if errors and len(lacking) >= len(votes):
             raise (lacking or errors)[0]
         if not any(votes):
@@ -69,7 +73,7 @@ class Judge:
         """Raise unless `source` can be given to a model of crops."""
         try:
             kind = self.kind(source)
-        except (DetectorError, MissingExtraError) as error:
+        except _UNAVAILABLE as error:
             raise DataError(f"{source}: {error}") from error
         if kind == "photos":
             raise DataError(
@@ -77,10 +81,11 @@ class Judge:
                 "train on photos, or insist with kind='crops' (--kind crops)"
             )
 
-    def _detector(self, download: bool) -> Detector | FacedlError:
-        if download not in self._detectors:
-            try:
-                self._detectors[download] = Detector(download=download)
-            except (DetectorError, MissingExtraError) as error:
-                self._detectors[download] = error
-        return self._detectors[download]
+    def _detector(self, may_download: bool) -> Detector | FacedlError:
+        with _choosing:  # or each thread would try the download
+            if may_download not in self._detectors:
+                try:
+                    self._detectors[may_download] = Detector(may_download=may_download)
+                except _UNAVAILABLE as error:
+                    self._detectors[may_download] = error
+        return self._detectors[may_download]

@@ -1,79 +1,222 @@
-"""The patch dictionary: small atoms, matched all over the image and pooled in cells."""
+"""The patch dictionary: small atoms, matched all over the image and pooled in cells.
+
+docs/recogniser.md describes the steps, and what each of them is worth.
+"""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import cache, cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from PIL import Image
+from numpy.lib.stride_tricks import sliding_window_view
 
-from facedl._kernels.patches import pool_responses
-from facedl._linalg import eigh, unit_rows
+from facedl._kernels.patches import pool
+from facedl._linalg import eigh, gram, squared_norms
 from facedl._threads import chunks, parallel_map
 from facedl._validate import Array, Samples
+from facedl.features._images import (
+    check_learned,
+    correlate,
+    indices,
+    pack,
+    shrink,
+    warp,
+    working_images,
+)
+from facedl.features.alignment import Aligner, learn_aligner
 from facedl.features.base import FrontEnd
 
-_SIZE, _SIDE, _ATOMS, _GRIDS = 32, 5, 224, (1, 2, 4, 6)
+
+class _View(NamedTuple):
+    size: int  # pixels a side; even
+    grid: int  # cells a side
+    aligned: bool
 
 
-def _working_images(samples: Samples, part: slice) -> Array:
-    assert samples.image_shape is not None
-    rows = samples.rows(part)
-    rows = rows - rows.min(axis=1, keepdims=True)
-    rows /= np.maximum(rows.max(axis=1, keepdims=True), 1e-300)
-    images = rows.astype(np.float32).reshape(-1, *samples.image_shape)
-    resized = [Image.fromarray(x).resize((_SIZE, _SIZE), Image.Resampling.BICUBIC) for x in images]
-    return np.array(resized, np.float32).reshape(-1, _SIZE, _SIZE)
+# Aligning helps loose crops and harms those that were aligned by hand, so one view does without.
+_VIEWS = _View(32, 4, aligned=False), _View(48, 6, aligned=True)
+_SIDE = 5  # of a patch, whose pixels must fit the kernel's lanes
+_ATOMS = 160  # twice this must fill whole lanes
+_FLOOR = 1e-3  # of a patch's whitened energy, whose mean is 1
+_THRESHOLD = 0.25  # the cosine with an atom below which a patch adds nothing
+
+ZERO = 128  # the byte that stands for a feature of zero
+_STEPS = 32  # of a byte, in one standard deviation
+_BLOCK = 16  # images that one thread holds at a time
+
+_LEARNING_IMAGES, _LEARNING_PATCHES = 128, 8000
 
 
 @dataclass(frozen=True, eq=False)
 class PatchFeatures(FrontEnd):
-    """The strongest response of each atom in each cell, as bytes."""
+    """How strongly each atom responds in each cell of an image, decorrelated, as bytes."""
 
     RESIZES = True
     AXES: ClassVar = {
         "atoms": ("float32", "patch atoms", "patch pixels"),
         "whitener": ("float32", "patch pixels", "patch pixels"),
+        "centres": ("float32", "cells", "channels"),
+        "mixer": ("float32", "channels", "channels"),
     }
-    atoms: Array
-    whitener: Array
-    mirror: bool
+    aligner: Aligner
+    atoms: Array  # unit rows, in the space of whitened patches
+    whitener: Array  # symmetric; it also removes a patch's mean
+    centres: Array  # a channel is an atom with a sign
+    mixer: Array  # its rows whiten a cell's channels
+    mirror: bool  # whether an image and its mirror image have the same features
+
+    def __post_init__(self) -> None:
+        check_learned("atoms", self.atoms, (_ATOMS, _SIDE**2))
+        check_learned("whitener", self.whitener, (_SIDE**2, _SIDE**2))
+        check_learned("centres", self.centres, (len(_mirrored_cells(_VIEWS)), 2 * _ATOMS))
+        check_learned("mixer", self.mixer, (2 * _ATOMS, 2 * _ATOMS))
 
     def n_outputs(self, n_inputs: int) -> int:
-        return 2 * len(self.atoms) * sum(grid**2 for grid in _GRIDS)
+        return self.centres.size
 
     def transform(self, samples: Samples, part: slice = slice(None)) -> Array:
-        images = _working_images(samples, part)
-        out = np.empty((len(images), self.n_outputs(0)), np.uint8)
-        atoms, whitener = self.atoms.T.copy(), self.whitener.copy()
-        n = _SIZE - _SIDE + 1
-        cells = ((np.arange(n) + 0.5) * 12 / n).astype(np.int64)
+        start, stop, _ = part.indices(len(samples))
+        out = np.empty((stop - start, self.centres.size), np.uint8)
 
-        def pool(image: Array) -> Array:
-            fine = np.zeros((12, 12, 2, len(self.atoms)), np.float32)
-            pool_responses(image.copy(), _SIDE, whitener, atoms, cells, cells, fine)
-            grids = [fine.reshape(g, 12 // g, g, 12 // g, -1).max(axis=(1, 3)) for g in _GRIDS]
-            return np.maximum(np.concatenate(grids, axis=None) - 0.25, 0)
+        def fill(block: slice) -> None:
+            images = working_images(samples, slice(start + block.start, start + block.stop))
+            self._encode(images, out[block])
 
-        def encode(block: slice) -> None:
-            for i in range(block.start, block.stop):
-                twin = images[i, :, ::-1] if self.mirror else images[i]
-                out[i] = np.rint(170 * (pool(images[i]) + pool(twin)))
-
-        parallel_map(encode, chunks(len(images), 16))
+        parallel_map(fill, chunks(len(out), _BLOCK))
         return out
+
+    def _encode(self, images: Array, out: Array) -> None:
+        filters, whitener, mixer = self._packed
+        pooled, mirrored = _pooled(_views(images, self.aligner), filters, whitener)
+        cells = pooled + (mirrored if self.mirror else pooled)
+        cells = cells.reshape(len(images), *self.centres.shape)
+        cells -= self.centres
+        n_cells, width = self.centres.shape
+        cells = correlate(cells, indices((n_cells, width)), indices((width, 1)), mixer)
+        cells *= (_STEPS / np.sqrt(np.einsum("...i,...i", cells, cells) / width + 1e-12))[..., None]
+        cells += ZERO + 0.5
+        out[:] = np.clip(cells, 0, 255, out=cells).reshape(out.shape)
+        out[~images.any(axis=(1, 2))] = 0
+
+    @cached_property
+    def _packed(self) -> tuple[Array, Array, Array]:
+        return _filters(self.atoms, self.whitener), pack(self.whitener), pack(self.mixer)
+
+
+def _views(images: Array, aligner: Aligner) -> list[Array]:
+    """Each view of the working images, with a margin that gives every pixel a patch."""
+    poses = aligner.poses(images)
+    return [warp(shrink(images, view.size), poses * view.aligned, _SIDE // 2) for view in _VIEWS]
+
+
+def _filters(atoms: Array, whitener: Array) -> Array:
+    """The atoms as filters of raw patches, and then their mirror images, packed."""
+    filters = (atoms @ whitener).reshape(-1, _SIDE, _SIDE)
+    return pack(np.concatenate([filters, filters[:, :, ::-1]]).reshape(-1, _SIDE**2))
+
+
+def _pooled(views: list[Array], filters: Array, whitener: Array) -> tuple[Array, Array]:
+    """Root-mean-square responses (n, cells, signs, atoms) of the images and of their mirrors.
+
+    An atom sees in the mirror image what the mirrored atom sees in the opposite cell.
+    """
+    opposite = _mirrored_cells(_VIEWS)
+    energies = np.zeros((len(views[0]), len(opposite), 2, 2 * _ATOMS), np.float32)
+    first_cell = 0
+    for images, view in zip(views, _VIEWS, strict=True):
+        starts, offsets, cells, weights = _tiles(view)
+        flat = images.reshape(len(images), -1)
+        pool(
+            flat, starts, offsets, whitener, filters, _FLOOR, _THRESHOLD,
+            first_cell + cells, weights, energies,
+        )  # fmt: skip
+        first_cell += view.grid**2
+    roots = np.sqrt(energies, out=energies)
+    return roots[..., :_ATOMS], roots[:, opposite, :, _ATOMS:]
+
+
+@cache
+def _tiles(view: _View) -> tuple[Array, Array, Array, Array]:
+    """The kernel's plan of a view: tiles of 2×2 patches, each shared among its 2×2 nearest cells.
+
+    A tile's weight falls linearly from a cell's centre to the next centre, so cells overlap.
+    """
+    width, count = view.size + _SIDE - 1, view.size // 2
+    starts = indices((count, 2 * width), (count, 2), (2, width), (2, 1)).reshape(-1, 4)
+    place = (np.arange(count)[:, None] + 0.5) / count * view.grid - 0.5
+    near = np.clip(np.floor(place), 0, view.grid - 2).astype(np.int64) + np.arange(2)
+    share = (np.maximum(1 - abs(place - near), 0) * view.grid / view.size).astype(np.float32)
+    cells = near[:, None, :, None] * view.grid + near[:, None, :]
+    weights = share[:, None, :, None] * share[:, None, :]
+    return starts, indices((_SIDE, width), (_SIDE, 1)), cells.reshape(-1, 4), weights.reshape(-1, 4)
+
+
+@cache
+def _mirrored_cells(views: tuple[_View, ...]) -> Array:
+    """For each cell of each view, the position of the cell on the other side."""
+    cells: list[int] = []
+    for view in views:
+        cells += list(len(cells) + np.arange(view.grid**2).reshape(view.grid, -1)[:, ::-1].ravel())
+    return np.array(cells)
 
 
 def learn_patches(samples: Samples, *, seed: int, mirror: bool = True) -> PatchFeatures:
-    """Learn the whitening and the atoms from patches of the training images."""
+    """Learn a patch dictionary from a random few of the images. Call it inside `threads`."""
+    from facedl.sparse.ksvd import learn  # a loaded model does without it
+
     rng = np.random.default_rng(seed)
-    images = _working_images(samples, slice(None, None, -(-len(samples) // 500)))
-    windows = np.lib.stride_tricks.sliding_window_view(images, (_SIDE, _SIDE), axis=(1, 2))
-    patches = windows[tuple(rng.integers(n, size=20_000) for n in windows.shape[:3])]
-    patches = patches.reshape(len(patches), -1).astype(np.float64)
-    patches = unit_rows(patches - patches.mean(axis=1, keepdims=True)) * _SIDE
-    values, vectors = eigh(patches.T @ patches / len(patches))
-    whitener = (vectors / np.sqrt(values + 0.1)) @ vectors.T
+    chosen = np.sort(rng.permutation(len(samples))[:_LEARNING_IMAGES])
+    images = np.concatenate([working_images(samples, slice(i, i + 1)) for i in chosen])
+    aligner = learn_aligner(images, mirror)
+    views = _views(images, aligner)
+
+    patches = _random_patches(views, rng)
+    whitener = _learn_whitener(patches)
+    white = patches @ whitener
+    white /= np.sqrt(squared_norms(white) + _FLOOR)[:, None]
+    atoms = learn(white, _ATOMS, 2, n_iter=3, seed=seed)[0].astype(np.float32)
+    whitener = whitener.astype(np.float32)
+
+    pooled, mirrored = _pooled(views, _filters(atoms, whitener), pack(whitener))
+    cells = (pooled + (mirrored if mirror else pooled)).reshape(len(images), -1, 2 * _ATOMS)
+    means = cells.mean(axis=0)
+    mixer = _learn_mixer(cells - means, pooled - mirrored)
+    # With the whole mean taken off, nothing of a gallery's only person would be left.
+    centres = 0.75 * means + 0.25 * means.mean(axis=0)
+    return PatchFeatures(aligner, atoms, whitener, centres, mixer, mirror)
+
+
+def _random_patches(views: list[Array], rng: np.random.Generator) -> Array:
+    """Patches and their mirror images as rows, each less its mean."""
+    picked = []
+    for images in views:
+        windows = sliding_window_view(images, (_SIDE, _SIDE), axis=(1, 2))
+        count = _LEARNING_PATCHES // (2 * len(views))
+        some = windows[tuple(rng.integers(n, size=count) for n in windows.shape[:3])]
+        picked += [some, some[:, :, ::-1]]
+    patches = np.concatenate(picked, dtype=np.float64).reshape(-1, _SIDE**2)
+    return patches - patches.mean(axis=1, keepdims=True)
+
+
+def _learn_whitener(patches: Array) -> Array:
+    """Whitening that damps the finest detail, scaled so that a patch's mean energy is 1."""
+    even = patches / np.sqrt((patches**2).mean(axis=1, keepdims=True) + _FLOOR)
+    whitener = _inverse_power(gram(even.T) / len(even), ridge=0.5, power=0.75)
     whitener -= whitener.mean(axis=0)
-    white = unit_rows(patches @ whitener).astype(np.float32)
-    atoms = white[:_ATOMS].copy()  # exemplars, until K-SVD refines them
-    return PatchFeatures(atoms, whitener.astype(np.float32), mirror)
+    return whitener / np.sqrt(squared_norms(patches @ whitener).mean() + _FLOOR)
+
+
+def _learn_mixer(deviations: Array, asymmetries: Array) -> Array:
+    """Whitening of a cell's channels, mostly against how the two sides of a face differ.
+
+    That difference is light and pose rather than identity, and it needs no labels.
+    """
+    deviations, asymmetries = (rows.reshape(-1, 2 * _ATOMS) for rows in (deviations, asymmetries))
+    scatter = (0.2 * gram(deviations.T) + 0.8 * gram(asymmetries.T)).astype(np.float64)
+    ridge = 0.4 + _ATOMS / len(deviations)  # few cells give a rough estimate
+    return _inverse_power(scatter / (scatter.diagonal().mean() or 1), ridge, 0.5).astype(np.float32)
+
+
+def _inverse_power(matrix: Array, ridge: float, power: float) -> Array:
+    values, vectors = eigh(matrix)
+    return (vectors / (values + ridge) ** power) @ vectors.T

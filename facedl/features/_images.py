@@ -1,0 +1,96 @@
+"""Small square images: making them from a user's samples, and sliding filters over them."""
+
+from functools import cache
+
+import numpy as np
+from PIL import Image
+
+from facedl._kernels import patches as kernels
+from facedl._threads import chunks
+from facedl._validate import Array, Samples
+from facedl.errors import InputError
+
+SIZE = 48  # the side of a working image
+
+_BLOCK_PIXELS = 2**20  # read at a time, unless one image is larger
+_FLAT = 1e-12  # a range this small beside the values is rounding
+_DARK = 0.002  # keeps the gamma from amplifying noise near black
+_GAMMA = 0.35
+
+
+def working_images(samples: Samples, part: slice) -> Array:
+    """``samples[part]`` as (n, SIZE, SIZE) of unit variance, shadows lifted; zeros if flat."""
+    if samples.image_shape is None:
+        raise InputError(
+            f"patches need images: pass {samples.name} as a stack (n_samples, height, width), "
+            "or give image_shape"
+        )
+    start, stop, _ = part.indices(len(samples))
+    out = np.empty((stop - start, SIZE, SIZE), np.float32)
+    for block in chunks(len(out), _BLOCK_PIXELS // samples.n_features):
+        rows = samples.rows(slice(start + block.start, start + block.stop)) / 2  # spans stay finite
+        low = rows.min(axis=1, keepdims=True)
+        rows -= low
+        span = rows.max(axis=1, keepdims=True)
+        rows /= np.where(span > _FLAT * abs(low), span, np.inf)
+        for target, row in zip(out[block], rows.astype(np.float32), strict=True):
+            target[:] = _resize(row.reshape(samples.image_shape), SIZE, SIZE)
+    out = (np.maximum(out, 0) + np.float32(_DARK)) ** _GAMMA
+    out -= out.min(axis=(1, 2), keepdims=True)
+    return out / np.maximum(out.std(axis=(1, 2), keepdims=True), 1e-3)
+
+
+def _resize(image: Array, height: int, width: int) -> Array:
+    return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BICUBIC))
+
+
+@cache
+def _shrinker(size: int) -> Array:
+    return _resize(np.eye(SIZE, dtype=np.float32), size, SIZE)
+
+
+def shrink(images: Array, size: int) -> Array:
+    """Working images at (size, size)."""
+    return images if size == SIZE else _shrinker(size) @ images @ _shrinker(size).T
+
+
+def warp(images: Array, poses: Array, margin: int = 0) -> Array:
+    """Square images seen through `poses`, with `margin` more pixels on each side.
+
+    A pose is (log of the zoom, angle, shift down, shift right), shifts in units of the side.
+    """
+    n, size, _ = images.shape
+    zoom, angle = np.exp(poses[:, 0]), poses[:, 1]
+    cos, sin = zoom * np.cos(angle), zoom * np.sin(angle)
+    centre = (size - 1) / 2
+    down = centre + size * poses[:, 2] - (centre + margin) * (cos + sin)
+    right = centre + size * poses[:, 3] - (centre + margin) * (cos - sin)
+    maps = np.stack([cos, sin, down, -sin, cos, right], axis=1).reshape(n, 2, 3)
+    out = np.empty((n, size + 2 * margin, size + 2 * margin), np.float32)
+    kernels.warp(np.ascontiguousarray(images), maps, out)
+    return out
+
+
+def indices(*axes: tuple[int, int]) -> Array:
+    """The flat positions of a grid whose axes are each (count, stride)."""
+    return np.ravel(sum(np.ix_(*(stride * np.arange(n) for n, stride in axes)))).astype(np.uint64)
+
+
+def pack(filters: Array) -> Array:
+    """Filters (n, window) in the kernels' layout, made up to whole blocks with zeros."""
+    padded = np.pad(filters.astype(np.float32), ((0, -len(filters) % kernels.LANES), (0, 0)))
+    return padded.reshape(-1, kernels.LANES, filters.shape[1]).transpose(0, 2, 1).copy()
+
+
+def correlate(images: Array, starts: Array, offsets: Array, packed: Array) -> Array:
+    """Products (n, starts, filters). Unlike with BLAS, no digit depends on the other images."""
+    tiles = np.resize(starts, (-(-len(starts) // 4), 4))
+    out = np.empty((len(images), tiles.size, len(packed) * kernels.LANES), np.float32)
+    kernels.correlate(images.reshape(len(images), -1), tiles, offsets, packed, out)
+    return out[:, : len(starts)]
+
+
+def check_learned(name: str, array: Array, shape: tuple[int, ...]) -> None:
+    """Refuse an array that would send a kernel out of bounds, or make it overflow."""
+    if array.dtype != np.float32 or array.shape != shape or not (abs(array) < 1e3).all():
+        raise InputError(f"the patch dictionary's {name} must be {shape} float32 values below 1000")

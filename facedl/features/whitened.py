@@ -1,0 +1,72 @@
+"""Patch features in few dimensions, for the methods that learn a dictionary on top of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from facedl._linalg import eigh, gram, matmul, unit_rows
+from facedl._validate import Array, Samples
+from facedl.errors import InputError
+from facedl.features.base import FrontEnd
+from facedl.features.patches import ZERO, PatchFeatures, learn_patches
+
+_COMPONENTS = 512
+_LEARNING_IMAGES = 1536
+_RIDGE = 0.1  # beside the mean eigenvalue
+_POWER = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class WhitenedPatches(FrontEnd):
+    """The whitened principal components of the patch features, scaled to unit length."""
+
+    RESIZES = True
+    AXES: ClassVar = {
+        "components": ("uint8", "features", "patch features"),
+        "scales": ("float64", "features"),
+    }
+    patches: PatchFeatures
+    components: Array  # bytes around ZERO, which keeps a model file small
+    scales: Array
+
+    def __post_init__(self) -> None:
+        shape = len(self.scales), self.patches.n_outputs(0)
+        if self.components.shape != shape or not ((self.scales > 0) & (self.scales <= 1)).all():
+            raise InputError(f"the patch components must be {shape}, with scales in (0, 1]")
+
+    def n_outputs(self, n_inputs: int) -> int:
+        return len(self.scales)
+
+    def transform(self, samples: Samples, part: slice = slice(None)) -> Array:
+        features = _signed(self.patches.transform(samples, part))
+        return unit_rows(matmul(features, self._directions.T) * self.scales)
+
+    @cached_property
+    def _directions(self) -> Array:
+        return _signed(self.components)
+
+
+def learn_whitened_patches(samples: Samples, *, seed: int) -> WhitenedPatches:
+    """Learn a patch dictionary and its features' principal components, inside `threads`."""
+    patches = learn_patches(samples, seed=seed)
+    chosen = np.sort(np.random.default_rng(seed).permutation(len(samples))[:_LEARNING_IMAGES])
+    runs = np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1)
+    rows = _signed(
+        np.concatenate([patches.transform(samples, slice(r[0], r[-1] + 1)) for r in runs])
+    )
+    values, vectors = eigh(gram(rows).astype(np.float64))
+    kept = np.flatnonzero(values >= 1e-5 * values[-1])[::-1][:_COMPONENTS]
+    values = values[kept] / (values[-1] or 1)
+
+    directions = unit_rows(matmul(vectors[:, kept].T.astype(np.float32), rows))
+    peaks = np.maximum(abs(directions).max(axis=1), 1e-6)
+    components = (directions * (127 / peaks[:, None]) + (ZERO + 0.5)).astype(np.uint8)
+    scales = peaks / (values + _RIDGE * (values.mean() or 1)) ** _POWER
+    return WhitenedPatches(patches, components, scales / scales.max())
+
+
+def _signed(rows: Array) -> Array:
+    """Bytes as float32 around zero. The row of a blank image stays zero."""
+    return np.subtract(rows, ZERO * rows.any(axis=1, keepdims=True), dtype=np.float32)

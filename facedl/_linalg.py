@@ -55,6 +55,11 @@ def _tiles(n: int, flops: float) -> list[slice]:
     return chunks(n, n if flops < _SERIAL_FLOPS else min(_TILE, (n + 1) // 2))
 
 
+def block_product(a: Array, b: Array) -> Array:
+    """``a @ b`` in one piece, for a block of samples that is already one thread's share."""
+    return np.matmul(a, b, order="C")
+
+
 def matmul(a: Array, b: Array) -> Array:
     """``a @ b`` for two matrices, C-ordered."""
     out = np.empty((len(a), b.shape[1]), np.result_type(a, b))

@@ -80,7 +80,7 @@ def threads(n_threads: int | None = None) -> Iterator[None]:
     if n_threads is not None:
         n_threads = check_int("n_threads", n_threads)
     host_limits = _pin.acquire()
-    token = _budget.set(n_threads or _budget.get() or min(host_limits, default=os.cpu_count() or 1))
+    token = _budget.set(n_threads or _budget.get() or min(host_limits or [os.cpu_count() or 1]))
     try:
         yield
     finally:

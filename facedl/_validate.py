@@ -74,13 +74,17 @@ class Samples:
     def n_features(self) -> int:
         return math.prod(self.array.shape[1:3])
 
-    def rows(self, part: slice = slice(None), dtype: DTypeLike = np.float64) -> Array:
-        """Finite grey values, (n, n_features). May be a view in any layout: do not write to it."""
+    def unchecked_rows(self, part: slice, dtype: DTypeLike) -> Array:
+        """Grey values, (n, n_features). May be a view in any layout: do not write to it."""
         block = self.array[part]
         if block.ndim == 4:
             block = to_grey(block)
-        rows = block.reshape(len(block), self.n_features).astype(dtype, copy=False)
-        if block.dtype.kind == "f" and not np.isfinite(rows).all():
+        return block.reshape(len(block), self.n_features).astype(dtype, copy=False)
+
+    def rows(self, part: slice = slice(None), dtype: DTypeLike = np.float64) -> Array:
+        """`unchecked_rows`, sure to be finite."""
+        rows = self.unchecked_rows(part, dtype)
+        if self.array.dtype.kind == "f" and not np.isfinite(rows).all():
             raise self.error(part, ~np.isfinite(rows).all(axis=1), "holds NaN or infinity")
         return rows
 

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import facedl
 from facedl.errors import InputError
 from facedl.methods import METHODS, _training
+
 from reference import methods as oracle
 from reference import sparse
 from reference.sparse import unit_columns

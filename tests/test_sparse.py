@@ -9,6 +9,7 @@ from sklearn.linear_model import orthogonal_mp
 
 import facedl
 from facedl.errors import InputError, LimitError
+
 from reference import sparse as oracle
 from reference.sparse import unit_columns
 

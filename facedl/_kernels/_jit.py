@@ -48,8 +48,15 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile `function` into the kernels that call it, with no Python entry point of its own."""
+    """Compile `function` into the kernels that call it. It can neither make nor return an array.
+
+    In exchange it does no reference counting, whose atomic steps cost as much as a short loop.
+    """
     compile_ = numba.njit(
-        fastmath=_FAST_MATH, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+        fastmath=_FAST_MATH,
+        error_model="numpy",
+        _nrt=False,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
     )
     return cast(Function, compile_(function))

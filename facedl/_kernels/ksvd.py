@@ -96,10 +96,18 @@ def _top_eigenvector(alpha: Array, beta: Array, m: int, above: float, out: Array
 
 @helper
 def _lanczos(
-    R: Array, users: Array, g: Array, d: Array, v: Array, tol: float, basis: Array, t: Array
+    R: Array,
+    users: Array,
+    g: Array,
+    d: Array,
+    v: Array,
+    tol: float,
+    basis: Array,
+    t: Array,
+    small: Array,
 ) -> bool:
     """Move the unit vector `v` towards E's first right singular vector; true once it is there."""
-    alpha, beta, ritz = np.empty(_KRYLOV), np.empty(_KRYLOV), np.empty(_KRYLOV)
+    alpha, beta, ritz = small[0], small[1], small[2]
     for f in range(len(v)):
         basis[0, f] = v[f]
     value, m, done = 0.0, 0, False
@@ -150,7 +158,7 @@ def update_atoms(
     """
     v = np.empty(R.shape[1], R.dtype)
     basis = np.empty((_KRYLOV + 1, len(v)), R.dtype)
-    t = np.empty(len(R), R.dtype)
+    t, small = np.empty(len(R), R.dtype), np.empty((3, _KRYLOV))
     for k in range(len(atoms)):
         users, g, d = (
             indices[starts[k] : starts[k + 1]],
@@ -164,7 +172,7 @@ def update_atoms(
             continue
         if tol > 0:
             for _ in range(_RESTARTS):
-                done = _lanczos(R, users, g, d, v, tol, basis, t)
+                done = _lanczos(R, users, g, d, v, tol, basis, t, small)
                 _normalise(v)
                 if done:
                     break

@@ -112,7 +112,7 @@ def _largest(values: Array) -> int:
     return 0x7FFF - (best & 0x7FFF)
 
 
-@helper
+@kernel
 def _start(potrf: Any, gram: Array, code: Array, R: Array, active: Array, x: Array) -> int:
     """Activate the non-zeros of `code`, as many as can be factored; returns how many."""
     size = 0

@@ -23,7 +23,7 @@ def _key(value: float, index: int) -> int:
     return (int(np.float64(value).view(np.int64)) & _MAGNITUDE_BITS) | (_INDEX_BITS - index)
 
 
-@helper
+@kernel
 def _aligned(n_rows: int, like: Array) -> Array:
     """Rows for vectors such as `like`, each starting on a cache line."""
     width = (len(like) + 15) // 16 * 16
@@ -33,26 +33,12 @@ def _aligned(n_rows: int, like: Array) -> Array:
 
 
 @helper
-def _subtract_eight(source: Array, basis: Array, w: Array, i: int, out: Array) -> None:
-    """``out = source − w[i:i+8] @ basis[i:i+8]``."""
-    w0, w1, w2, w3, w4, w5, w6, w7 = (
-        w[i], w[i + 1], w[i + 2], w[i + 3], w[i + 4], w[i + 5], w[i + 6], w[i + 7],
-    )  # fmt: skip
-    b = basis[i:]
-    for k in range(len(source)):
-        out[k] = source[k] - (
-            w0 * b[0, k] + w1 * b[1, k] + w2 * b[2, k] + w3 * b[3, k]
-            + w4 * b[4, k] + w5 * b[5, k] + w6 * b[6, k] + w7 * b[7, k]
-        )  # fmt: skip
-
-
-@helper
-def _subtract_four(source: Array, basis: Array, w: Array, i: int, out: Array) -> None:
-    """``out = source − w[i:i+4] @ basis[i:i+4]``."""
+def _subtract_four(basis: Array, w: Array, i: int, out: Array) -> None:
+    """``out −= w[i:i+4] @ basis[i:i+4]``."""
     w0, w1, w2, w3 = w[i], w[i + 1], w[i + 2], w[i + 3]
     b = basis[i:]
-    for k in range(len(source)):
-        out[k] = source[k] - (w0 * b[0, k] + w1 * b[1, k] + w2 * b[2, k] + w3 * b[3, k])
+    for k in range(len(out)):
+        out[k] -= w0 * b[0, k] + w1 * b[1, k] + w2 * b[2, k] + w3 * b[3, k]
 
 
 @helper
@@ -86,6 +72,56 @@ def _products(atoms: Array, atom: Array, out: Array) -> None:
         for f in range(len(atom)):
             total += atoms[k, f] * atom[f]
         out[k] = total
+
+
+@helper
+def _select(
+    atoms: Array, gram: Array, start: Array, energy: float, tol: float, eps: float,
+    basis: Array, work: Array, lower: Array, steps: Array, chosen: Array,
+) -> int:  # fmt: skip
+    """Fill `chosen`, `lower` and `steps` for the correlations `start`; returns the atom count."""
+    n_atoms, n_nonzero = len(atoms), len(chosen)
+    c = work[1][:n_atoms]
+    best = 0
+    for k in range(n_atoms):
+        c[k] = start[k]
+        best = max(best, _key(start[k], k))
+    noise = 8 * eps * np.sqrt(energy)
+    energy *= 1 + 16 * eps  # errs on the side of meeting `tol`
+    j = 0
+    while energy > tol * tol:
+        p = _INDEX_BITS - (best & _INDEX_BITS)
+        w = lower[j]
+        pivot = 1.0
+        repeated = False
+        for i in range(j):
+            w[i] = basis[i, p]
+            pivot -= w[i] * w[i]
+            repeated |= chosen[i] == p
+        if repeated or not (abs(c[p]) > noise and pivot > 64 * eps):
+            break
+        w[j] = 1 / np.sqrt(pivot)
+        chosen[j] = p
+        steps[j] = c[p] * w[j]
+        energy -= steps[j] * steps[j]
+        if j + 1 == n_nonzero:
+            return n_nonzero
+
+        source = work[0][:n_atoms]
+        if not len(gram):
+            _products(atoms, atoms[p], source)
+        elif j < 4:
+            source = gram[p]
+        else:
+            for k in range(n_atoms):
+                source[k] = gram[p, k]
+        i = j - j % 4
+        # Back and forth by turns, so that a step starts on the rows still in the nearest cache.
+        for first in range(0, i, 4):
+            _subtract_four(basis, w, first if j % 2 else i - 4 - first, source)
+        best = _finish_step(source, basis, w, i, j, w[j], steps[j], c)
+        j += 1
+    return j
 
 
 @helper
@@ -124,59 +160,16 @@ def pursue(
     at the precision `eps`. The codes are packed into `indices` and `values`, with their sizes in
     `counts`; returns the total.
     """
-    n_atoms = len(atoms)
     basis = _aligned(n_nonzero, correlations[0])
-    work = _aligned(3, correlations[0])
-    c = work[2][:n_atoms]
+    work = _aligned(2, correlations[0])
     lower = np.empty((n_nonzero, n_nonzero), atoms.dtype)  # Cholesky factor; diagonal inverted
     steps = np.empty(n_nonzero, atoms.dtype)
     chosen = np.empty(n_nonzero, np.int32)
     total = 0
     for n in range(len(correlations)):
-        best = 0
-        for k in range(n_atoms):
-            c[k] = correlations[n, k]
-            best = max(best, _key(correlations[n, k], k))
-        noise = 8 * eps * np.sqrt(energies[n])
-        energy = energies[n] * (1 + 16 * eps)  # errs on the side of meeting `tol`
-        j = 0
-        while energy > tol * tol:
-            p = _INDEX_BITS - (best & _INDEX_BITS)
-            w = lower[j]
-            pivot = 1.0
-            repeated = False
-            for i in range(j):
-                w[i] = basis[i, p]
-                pivot -= w[i] * w[i]
-                repeated |= chosen[i] == p
-            if repeated or not (abs(c[p]) > noise and pivot > 16 * eps):
-                break
-            w[j] = 1 / np.sqrt(pivot)
-            chosen[j] = p
-            steps[j] = c[p] * w[j]
-            energy -= steps[j] * steps[j]
-            if j + 1 == n_nonzero:
-                j += 1
-                break
-
-            # Partial sums alternate between two buffers: a loop in place would not vectorise.
-            spare, other = work[0][:n_atoms], work[1][:n_atoms]
-            if len(gram):
-                source = gram[p]
-            else:
-                source = other
-                _products(atoms, atoms[p], source)
-            i = 0
-            while j - i >= 4:
-                if j - i >= 8:
-                    _subtract_eight(source, basis, w, i, spare)
-                    i += 8
-                else:
-                    _subtract_four(source, basis, w, i, spare)
-                    i += 4
-                source, spare, other = spare, other, spare
-            best = _finish_step(source, basis, w, i, j, w[j], steps[j], c)
-            j += 1
+        j = _select(
+            atoms, gram, correlations[n], np.float64(energies[n]), tol, eps, basis, work, lower, steps, chosen
+        )  # fmt: skip
         _write_code(lower, steps, chosen, j, indices[total:], values[total:])
         counts[n] = j
         total += j

@@ -20,7 +20,6 @@ from facedl.model.scorers import LinearScorer
 from facedl.sparse.ksvd import learn
 from facedl.sparse.omp import Pursuit
 
-
 _START_RIDGE = 1e-8  # of the first fit of the labels; the authors' 1 was for pixels up to 255
 
 

@@ -112,7 +112,7 @@ class RidgeCoder(SampleCoder):
         return _linalg.solve(_linalg.gram(atoms.T), atoms, self.lam).T
 
     def encode(self, features: Array) -> Codes:
-        return _linalg.matmul(features, self._projection)
+        return _linalg.block_product(features, self._projection)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +131,7 @@ class NeighbourCoder(SampleCoder):
 
     def encode(self, features: Array) -> Codes:
         k = min(self.n_neighbors, len(self.atoms))
-        correlations = _linalg.matmul(features, self.atoms.T)
+        correlations = _linalg.block_product(features, self.atoms.T)
         nearest = np.argpartition(-correlations, k - 1)[:, :k]  # atoms have unit length
         codes = np.zeros_like(correlations)
         step = 1 + 2**17 // k**2  # the systems of one step stay in the cache

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 import scipy.sparse
 
-from facedl._linalg import matmul, squared_norms
+from facedl._linalg import block_product, squared_norms
 from facedl._validate import Array
 from facedl.errors import InputError
 from facedl.model.base import Coder, Codes, Scorer
@@ -21,7 +21,7 @@ class LinearScorer(Scorer):
     weights: Array
 
     def score(self, features: Array, codes: Codes, coder: Coder | None) -> Array:
-        return codes @ self.weights if scipy.sparse.issparse(codes) else matmul(codes, self.weights)
+        return codes @ self.weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class ResidualScorer(Scorer):
         if not isinstance(coder, SampleCoder):
             raise InputError("class residuals need a dictionary of training samples")
         x = codes.toarray() if scipy.sparse.issparse(codes) else codes
-        terms = x * ((coder.class_grams @ x.T).T - 2 * matmul(features, coder.atoms.T))
+        terms = x * ((coder.class_grams @ x.T).T - 2 * block_product(features, coder.atoms.T))
         squares = np.add.reduceat(terms, coder.class_starts, axis=1)
         squares = np.maximum(squares + squared_norms(features)[:, None], 0)
         if self.per_coefficient:

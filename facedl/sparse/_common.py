@@ -40,10 +40,10 @@ def read_problem(D: ArrayLike, Y: ArrayLike, dtype: DTypeLike) -> tuple[Array, S
 
 def read_block(samples: Samples, part: slice, dtype: DTypeLike) -> Array:
     """The rows of ``samples[part]``, whose squared norms are sure to be finite."""
-    rows = samples.rows(part, dtype)
-    overflows = np.isinf(squared_norms(rows))
-    if overflows.any():
-        raise samples.error(part, overflows, "holds values too large to square: scale it down")
+    rows = samples.unchecked_rows(part, dtype)
+    bad = ~np.isfinite(squared_norms(rows))
+    if bad.any():
+        raise samples.error(part, bad, "holds NaN, infinity or values too large to square")
     return rows
 
 

@@ -62,7 +62,7 @@ class LassoSolver:
 
     def pack(self, rows: Array) -> Packed:
         n_atoms, n_features = self._atoms.shape
-        correlations = _linalg.matmul(rows, self._atoms.T)
+        correlations = _linalg.block_product(rows, self._atoms.T)
         codes = np.zeros_like(correlations)
         large = ~self._solve(correlations, codes, room=min(n_atoms, 24 + n_atoms // 32))
         if large.any():
@@ -88,11 +88,11 @@ class LassoSolver:
         n_atoms, n_features = self._atoms.shape
         rho, smoother = self._smoother(round(float(np.log2(np.median(energies))) / 2))
         # In units of λ / ρ, so that float32 has the range whatever the data's scale.
-        base = _linalg.matmul((correlations / self._lam).astype(np.float32), smoother)
+        base = _linalg.block_product((correlations / self._lam).astype(np.float32), smoother)
         w, z, v, product = np.zeros((4, *base.shape), np.float32)
         for step in range(_ADMM_STEPS):
             if step:
-                product = _linalg.matmul(v, smoother)
+                product = _linalg.block_product(v, smoother)
             admm_step(product.ravel(), base.ravel(), 1.0, w.ravel(), z.ravel(), v.ravel())
         z[~np.isfinite(z)] = 0
         if n_atoms > n_features:

@@ -6,10 +6,10 @@ from numpy.typing import ArrayLike
 from facedl import _linalg
 from facedl._kernels.lcc import conjugate_step, solve_directly
 from facedl._limits import check_memory
-from facedl._threads import chunks, parallel_map, threads
+from facedl._threads import parallel_map, threads
 from facedl._validate import Array, check_real, float_type, real_array
 from facedl.errors import ConvergenceError
-from facedl.sparse._common import read_block, read_problem
+from facedl.sparse._common import blocks, read_block, read_problem
 
 _TOLERANCE = 2e-9  # on a code's relative error
 _ROUND_GAIN = 2e-5  # what one float32 round can be trusted to shrink the error by
@@ -52,7 +52,7 @@ def lcc(
         def encode(part: slice) -> None:
             codes[part] = solver(read_block(samples, part, np.float64))
 
-        parallel_map(encode, chunks(len(samples), 128))
+        parallel_map(encode, blocks(len(samples), 4 * len(atoms)))
     return codes.T
 
 
@@ -78,7 +78,7 @@ class LocalSolver:
 
     def __call__(self, rows: Array) -> Array:
         """The codes of one block of samples, (n, K)."""
-        correlations = _linalg.matmul(rows, self._atoms.T)
+        correlations = _linalg.block_product(rows, self._atoms.T)
         penalties = self._penalties(self._squared_distances(rows, correlations))
         if self._iterates:
             with np.errstate(all="ignore"):  # rows that overflow go to the direct solve
@@ -122,7 +122,7 @@ class LocalSolver:
         gains = _ROUND_GAIN * np.maximum(penalties.max(axis=1) / 10, 1)
         codes = np.zeros_like(b)
         for round_ in range(_MAX_ROUNDS):
-            start = _linalg.matmul(b - shifts * codes if round_ else b, self._inverse)
+            start = _linalg.block_product(b - shifts * codes if round_ else b, self._inverse)
             residual = codes - start
             residual *= shifts
             sizes = np.sqrt(_linalg.squared_norms(residual)) + 1e-300
@@ -141,7 +141,7 @@ class LocalSolver:
         """Run conjugate gradients on `state`; returns which rows reached their goals."""
         products, done = np.full(len(goals), np.inf, np.float32), np.zeros(len(goals), bool)
         for _ in range(_MAX_STEPS):
-            z = _linalg.matmul(state[1], self._rough_inverse)
+            z = _linalg.block_product(state[1], self._rough_inverse)
             conjugate_step(z, shifts, goals, state, products, done)
             if done.all():
                 break

@@ -59,7 +59,7 @@ class Pursuit:
     ) -> None:
         self._eps = float(np.finfo(atoms.dtype).eps)
         lengths = np.sqrt(_linalg.squared_norms(atoms))
-        is_unit = bool((abs(lengths - 1) <= 4 * self._eps).all())
+        is_unit = bool((abs(lengths - 1) <= 16 * self._eps).all())
         self._lengths = None if is_unit else lengths
         self._atoms = kernel_array(atoms if is_unit else _linalg.unit_rows(atoms))
         self._n_nonzero = min(n_nonzero, *atoms.shape)
@@ -74,7 +74,7 @@ class Pursuit:
         total = pursue(
             self._atoms,
             self.gram,
-            _linalg.matmul(rows, self._atoms.T),
+            _linalg.block_product(rows, self._atoms.T),
             _linalg.squared_norms(rows),
             self._n_nonzero,
             self._tol,

@@ -25,6 +25,8 @@ from facedl.evaluation.charts import (
 )
 from facedl.evaluation.tables import printable
 from facedl.features.base import UnitLength
+from facedl.features.patches import PatchFeatures
+from facedl.features.whitened import WhitenedPatches
 from facedl.model.model import Model
 
 if TYPE_CHECKING:
@@ -152,9 +154,11 @@ def confusion(labels: ArrayLike, predicted: ArrayLike) -> "Figure":
 
 def _model_atoms(model: Model, image_shape: Any) -> tuple[Array, Any]:
     """The atoms that are pictures, as columns, and their shape."""
-    patches = getattr(model.front_end, "atoms", None)
-    if patches is not None:
-        return patches.T, (math.isqrt(patches.shape[1]),) * 2
+    patches = (
+        model.front_end.patches if isinstance(model.front_end, WhitenedPatches) else model.front_end
+    )
+    if isinstance(patches, PatchFeatures):
+        return patches.atoms.T, (math.isqrt(patches.atoms.shape[1]),) * 2
     return model.dictionary, image_shape or model.image_shape
 
 

@@ -51,7 +51,7 @@ def test_of_a_patch_model_the_patches_are_drawn(fit):
     faces = facedl.datasets.make_faces(n_people=2, n_images=2)
     model = fit(faces.images, faces.labels)
     title = drawn(plot.atoms(model, count=4)).get_title("left")
-    assert title == f"4 of {len(model.front_end.atoms)} atoms"
+    assert title == f"4 of {facedl.fit(faces.images, faces.labels).dictionary.shape[1]} atoms"
     with pytest.raises(InputError, match="whole faces"):
         plot.reconstructions(model, faces.images)
 

@@ -181,8 +181,8 @@ def learn_patches(samples: Samples, *, seed: int, mirror: bool = True) -> PatchF
     cells = (pooled + (mirrored if mirror else pooled)).reshape(len(images), -1, 2 * _ATOMS)
     means = cells.mean(axis=0)
     mixer = _learn_mixer(cells - means, pooled - mirrored)
-    # With the whole mean taken off, nothing of a gallery's only person would be left.
-    centres = 0.75 * means + 0.25 * means.mean(axis=0)
+    # Only half of what is typical of a cell comes off: in a gallery of one, that is the person.
+    centres = (means + means.mean(axis=0)) / 2
     return PatchFeatures(aligner, atoms, whitener, centres, mixer, mirror)
 
 

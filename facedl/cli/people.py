@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from facedl.io.intake import Report
     from facedl.model.model import Model
 
+_BOX = "{2}x{3} at {0},{1}"
+
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from facedl train.")]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A person, as facedl info lists them.")]
 Photos = Annotated[
@@ -80,6 +82,8 @@ def train(
         print_json(summary | _details(report))
     else:
         say(f"Saw {summary['input']}: {_counts(summary)}. Saved {output}")
+        if report.crowded:
+            say(f"Photos with several faces: {len(report.crowded)}; --json lists the ones taken.")
         if summary["loo_accuracy"] is not None:
             say(f"Leave-one-out accuracy: {summary['loo_accuracy']:.1%}")
         if report.suspects:
@@ -129,7 +133,7 @@ def identify(
                 face.best if face.accepted else "unknown",
                 f"{face.score:.3f}",
                 "" if face.accepted or face.best is None else face.best,
-                "{2}x{3} at {0},{1}".format(*face.box),
+                _BOX.format(*face.box),
             )
             for file, face in faces
         )
@@ -175,6 +179,8 @@ def enroll(
         print_json(summary | {"added": len(report.used)} | _details(report))
     else:
         added = _count(len(report.used), "image", "images")
+        for file, box in report.crowded:
+            say(f"{file} has several faces: took the one of {_BOX.format(*box)}")
         say(f"Enrolled {added} of {name}. {model} now has {_counts(summary)}.")
     if report.unreadable:
         raise typer.Exit(FAILED)

@@ -27,7 +27,7 @@ _FINEST = 1600  # the longer side of the most detailed pass
 _CLOSE = 128  # that of the pass for a face that fills the frame
 _SIDEWAYS = 400  # and that of the last resort
 _GLIMPSE, _CERTAIN = 0.5, 0.8  # the confidence that earns a second look, and that passes it
-_SETTLED = 0.08  # a change of angle (in radians) and scale that is not worth another look
+_SETTLED = 0.06  # a change of angle (in radians) and scale that is not worth another look
 
 _creating = threading.Lock()
 
@@ -184,9 +184,11 @@ class Detector:
             if not near:
                 return None
             seen = np.mean([view[0] for view in near], axis=0)
-            landmarks = a * seen + b
-            if abs(_similarity(expected, seen)[0] - 1) < _SETTLED:
+            landmarks, change = a * seen + b, _similarity(expected, seen)[0]
+            if abs(change - 1) < _SETTLED:
                 break
+            centre = landmarks.mean()  # YuNet reports about half of a tilt, so turn as far again
+            landmarks = centre + (landmarks - centre) * change / abs(change)
         confidence = max(view[1] for view in near)
         return Face(glimpse.box, landmarks, confidence) if confidence >= _CERTAIN else None
 

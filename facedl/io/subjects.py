@@ -25,7 +25,7 @@ def choose_subjects(
         photos: the faces of each photo, one at least.
         labels: one a photo.
         support: gives each of a stack of faces 1 if it is known to be the person, -1 if it is
-            known to be someone else, and otherwise 0.
+            known to be someone else, and less for weaker evidence.
     """
     chosen = np.zeros(len(photos), np.int64)
     crowded = np.unique(labels[[len(faces) > 1 for faces in photos]])

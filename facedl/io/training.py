@@ -103,7 +103,8 @@ def enroll_files(
 
     def support(faces: Array) -> Array:
         found = model.identify(faces)
-        return np.where([best == label for best in found.labels.tolist()], 1, -1) * found.accepted
+        is_own = np.array([best == label for best in found.labels.tolist()])
+        return np.where(found.accepted, 2 * is_own - 1, 0.2 * is_own)
 
     paths, skipped = as_files(files)
     reader, report = reader_for(model, kind), Report(skipped=list(skipped))

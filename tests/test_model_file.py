@@ -1,0 +1,306 @@
+import copy
+import errno
+import inspect
+import json
+import os
+import pickle
+import struct
+import subprocess
+import sys
+import threading
+import tracemalloc
+import zlib
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import facedl
+from facedl._parts import Part
+from facedl.errors import FacedlError, InputError, ModelFileError
+from facedl.io import _schema
+from facedl.io.model_file import check_destination
+from facedl.methods import METHODS
+
+FACES = facedl.datasets.make_faces(4, 4, (12, 12))
+GALLERY, LABELS, PROBES = FACES.images[::2], FACES.labels[::2], FACES.images[1::2]
+FIXTURES = sorted((Path(__file__).parent / "fixtures").glob("*.facedl"))
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return facedl.fit_crc(GALLERY, LABELS)
+
+
+@pytest.fixture
+def path(model, tmp_path):
+    facedl.save(model, tmp_path / "people.facedl")
+    return tmp_path / "people.facedl"
+
+
+def unpack(data):
+    """The header and the arrays' bytes, read as docs/model-files.md says."""
+    magic, version, length, checksum = struct.unpack_from("<8sIII", data)
+    assert (magic, version, checksum) == (b"\x89FACEDL\n", 1, zlib.crc32(data[20:]))
+    return json.loads(data[20 : 20 + length]), data[20 + length :]
+
+
+def pack(tree, body, version=1):
+    header = json.dumps(tree).encode()
+    checksum = zlib.crc32(header + body)
+    return struct.pack("<8sIII", b"\x89FACEDL\n", version, len(header), checksum) + header + body
+
+
+def put(tree, place, value):
+    """Set the entry at a place such as "coder.atoms.shape"."""
+    *parents, last = place.split(".")
+    for key in parents:
+        tree = tree.get("fields", tree)[key]
+    (tree if last == "kind" else tree.get("fields", tree))[last] = value
+
+
+@pytest.mark.parametrize(
+    ("method", "options"), [*((name, {}) for name in METHODS), ("crc", {"features": "patches"})]
+)
+def test_a_reloaded_model_gives_identical_scores(method, options, tmp_path):
+    model = METHODS[method].fit(GALLERY, LABELS, **options)
+    model = replace(model, metadata={"site": ["é", 1.5, None]})
+    facedl.save(model, tmp_path / "m")
+    loaded = facedl.load(tmp_path / "m")
+    np.testing.assert_array_equal(loaded.scores(PROBES), model.scores(PROBES))
+    for name in ("method", "options", "image_shape", "history", "metadata"):
+        assert getattr(loaded, name) == getattr(model, name)
+
+
+@pytest.mark.parametrize("labels", [["é", "名"], [b"a", b"b"], np.array([7, 9], ">i2"), [1.0, 2.0]])
+def test_labels_come_back_as_given(labels, tmp_path):
+    facedl.save(facedl.fit(FACES.Y[:, :4], np.repeat(labels, 2)), tmp_path / "m")
+    assert facedl.load(tmp_path / "m").classes.tolist() == list(labels)
+
+
+@pytest.mark.parametrize("file", FIXTURES, ids=lambda file: file.stem)
+def test_files_of_earlier_releases_give_the_scores_they_gave(file):
+    with np.load(file.with_suffix(".npz")) as kept:
+        model = facedl.load(file)
+        np.testing.assert_allclose(model.scores(kept["probes"]), kept["scores"], 1e-3, 1e-3)
+    assert model.classes.tolist() == ["Ann", "Zoë"]
+
+
+def test_a_new_process_finds_the_parts_of_every_kept_file():
+    assert FIXTURES
+    code = "import sys, facedl; [facedl.load(name) for name in sys.argv[1:]]"
+    subprocess.run([sys.executable, "-c", code, *FIXTURES], check=True)
+
+
+def test_the_documented_layout_is_enough_to_read_an_array(model, path):
+    tree, body = unpack(path.read_bytes())
+    entry = tree["fields"]["coder"]["fields"]["atoms"]
+    atoms = np.ndarray(entry["shape"], entry["dtype"], body, entry["offset"], order=entry["order"])
+    np.testing.assert_array_equal(atoms.T, model.dictionary)
+
+
+def test_parts_have_distinct_names_and_only_facedls_own_answer():
+    @dataclass(frozen=True)
+    class Foreign(Part):
+        pass
+
+    for module in _schema.part_modules():
+        import_module(module)
+    for kind in _schema._own_parts():
+        assert inspect.isabstract(kind) or _schema.find_kind(kind.__name__) is kind
+    with pytest.raises(_schema.UnknownPartError):
+        _schema.find_kind("Foreign")
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [
+        ("coder.kind", "os.system", "newer facedl"),
+        ("coder.kind", "Gallery", "cannot be a Gallery"),
+        ("coder.novelty", 1, "newer facedl"),
+        ("method", "later", "newer facedl"),
+        ("coder.atoms.shape", [10**6, 10**6], "larger than the file"),
+        ("coder.atoms.shape", [8, 143], "gap or overlap"),
+        ("coder.atoms.shape", [16, 72], "72 features|class sizes"),
+        ("coder.atoms.shape", [-8, -144], "must have the shape"),
+        ("gallery.targets.shape", [7], "samples"),
+        ("coder.atoms.dtype", "|O", "unknown type"),
+        ("coder.atoms.dtype", "<i8", "must be float64"),
+        ("coder.lam", -1.0, "lam must be"),
+        ("coder.lam", "1", "cannot be '1'"),
+        ("coder.lam", float("nan"), "NaN"),
+        ("coder.by_class", 1, "cannot be 1"),
+        ("image_shape", [12, 13], "shape"),
+        ("image_shape", [-12, -12], "shape"),
+        ("gallery", None, "must be an object"),
+    ],
+)
+def test_a_header_that_does_not_agree_is_refused(path, place, value, message):
+    tree, body = unpack(path.read_bytes())
+    put(tree, place, value)
+    path.write_bytes(pack(tree, body))
+    with pytest.raises(ModelFileError, match=message):
+        facedl.load(path)
+
+
+def test_shapes_are_checked_before_the_arrays_are_allocated(tmp_path):
+    large = facedl.fit_crc(np.random.default_rng(0).random((50_000, 8)), LABELS)
+    facedl.save(large, path := tmp_path / "m")
+    tree, body = unpack(path.read_bytes())
+    put(tree, "gallery.samples.shape", [50_000, 8])
+    path.write_bytes(pack(tree, body))
+    tracemalloc.start()
+    try:
+        with pytest.raises(ModelFileError, match="another array"):
+            facedl.load(path)
+        assert tracemalloc.get_traced_memory()[1] < len(body) / 10
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_field_added_since_takes_its_default(path):
+    tree, body = unpack(path.read_bytes())
+    del tree["fields"]["metadata"]
+    path.write_bytes(pack(tree, body))
+    assert facedl.load(path).metadata == {}
+
+
+def test_other_files_are_named_for_what_they_are(path, model):
+    data = path.read_bytes()
+    tree, body = unpack(data)
+    for content, message in [
+        (b"", "not a facedl model"),
+        (pickle.dumps(model), "not a facedl model"),
+        (pack(tree, body, version=2), "format 2, newer .* upgrade"),
+        (pack(tree, struct.pack("<d", np.inf) + body[8:]), "NaN or infinity"),
+        (data[:20] + b"[" * (len(data) - 20), "damaged"),
+        (data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
+        (data + b"\0", "should take"),
+        *((data[:end], "truncated") for end in (5, 19, 100, -1)),
+    ]:
+        path.write_bytes(content)
+        with pytest.raises(ModelFileError, match=message):
+            facedl.load(path)
+    for missing in (path.parent, path.parent / "nothing"):
+        with pytest.raises(ModelFileError, match=r"not a file|does not exist"):
+            facedl.load(missing)
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(FIXTURES), st.integers(0, 2000), st.integers(0, 9), st.binary(max_size=9))
+def test_damaged_bytes_give_the_same_model_or_an_error(tmp_path_factory, file, at, cut, new):
+    data, path = file.read_bytes(), tmp_path_factory.getbasetemp() / "damaged"
+    path.write_bytes(data[:at] + new + data[at + cut :])
+    try:
+        facedl.load(path)
+    except ModelFileError:
+        return
+    assert path.read_bytes() == data
+
+
+def entries(node):
+    for key in list(node) if isinstance(node, dict) else range(len(node)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from entries(node[key])
+
+
+ODD = [None, True, 0, -1, 1, 2, 3, 2**40, 2**70, 0.5, 1e300, "", "x", "F", "<f4", [], [1], {}]
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(FIXTURES), st.data())
+def test_any_edit_under_a_right_checksum_gives_answers_or_an_error(tmp_path_factory, file, data):
+    tree, body = unpack(file.read_bytes())
+    places = list(entries(tree))
+    node, key = places[data.draw(st.integers(0, len(places) - 1))]
+    others = [copy.deepcopy(parent[name]) for parent, name in places]
+    node[key] = data.draw(st.sampled_from(ODD) | st.sampled_from(others))
+    (path := tmp_path_factory.getbasetemp() / "edited").write_bytes(pack(tree, body))
+    try:
+        model = facedl.load(path)
+        scores = model.scores(PROBES)
+    except FacedlError:
+        return
+    assert scores.shape == (len(model.classes), len(PROBES))
+
+
+def test_what_could_not_be_loaded_is_not_saved(model, path):
+    before = path.read_bytes()
+    for metadata in ({"when": object()}, {"x": np.nan}):
+        with pytest.raises(ModelFileError, match="cannot be saved"):
+            facedl.save(replace(model, metadata=metadata), path)
+    with pytest.raises(InputError, match="a model and then a path"):
+        facedl.save(path, model)
+    assert path.read_bytes() == before
+
+
+@posix
+def test_only_the_owner_can_read_it_and_a_link_stays_a_link(model, path):
+    path.chmod(0o644)
+    (link := path.with_name("link")).symlink_to(path)
+    facedl.save(model, link)
+    assert link.is_symlink()
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_full_disk_leaves_the_old_file_and_no_draft(model, path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(ModelFileError, match="No space left"):
+        facedl.save(facedl.remove(model, 0), path)
+    assert list(path.parent.iterdir()) == [path]
+    assert path.read_bytes() == before
+
+
+def test_a_kill_leaves_the_old_file_and_the_next_update_clears_up(path):
+    before = path.read_bytes()
+    code = "import os, sys, facedl; os.fsync = lambda _: os._exit(9); "
+    code += "facedl.update(sys.argv[1], lambda model: facedl.remove(model, 0))"
+    assert subprocess.run([sys.executable, "-c", code, path]).returncode == 9
+    assert path.read_bytes() == before
+    assert list(path.parent.glob("*.partial"))
+    facedl.update(path, lambda model: facedl.remove(model, 1))
+    assert facedl.load(path).classes.tolist() == [0, 2, 3]
+    assert not list(path.parent.glob("*.partial"))
+
+
+def test_updates_at_once_lose_nobody(path):
+    def add(label):
+        facedl.update(path, lambda model: facedl.enroll(model, PROBES[label % 8], [label]))
+
+    workers = [threading.Thread(target=add, args=(label,)) for label in range(10, 14)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    assert facedl.load(path).classes.tolist() == [0, 1, 2, 3, 10, 11, 12, 13]
+
+
+def test_a_removed_person_leaves_no_name_and_no_sample(tmp_path):
+    names = np.array(["Ann", "Bartholomew", "Cy", "Di"])[LABELS]
+    for fit in (facedl.fit, facedl.fit_crc):
+        model = fit(GALLERY, names)
+        traces = ["Bartholomew".encode("utf-32-le"), *map(bytes, model.gallery.samples[2:4])]
+        facedl.save(model, path := tmp_path / "m")
+        assert all(trace in path.read_bytes() for trace in traces)
+        facedl.update(path, lambda model: facedl.remove(model, "Bartholomew"))
+        assert not any(trace in path.read_bytes() for trace in traces)
+
+
+def test_a_destination_is_checked_without_being_touched(path):
+    (notes := path.with_name("notes.txt")).write_text("mine")
+    check_destination(path)
+    check_destination(path.with_name("new"))
+    for bad in (notes, path.parent, path.parent / "absent" / "m.facedl"):
+        with pytest.raises(ModelFileError):
+            check_destination(bad)
+    assert sorted(path.parent.iterdir()) == [notes, path]

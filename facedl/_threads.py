@@ -25,12 +25,31 @@ _budget: ContextVar[int | None] = ContextVar("facedl_threads", default=None)
 
 
 @cache
-def _blas_libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _blas_libraries(*, per_thread: bool) -> list[Any]:
+    """The BLAS libraries whose limit belongs to each thread, or else to the whole process."""
+    return [
+        library
+        for library in ThreadpoolController().select(user_api="blas").lib_controllers
+        if per_thread == (library.internal_api == "mkl" or _is_openmp(library))
+    ]
+
+
+def _is_openmp(library: Any) -> bool:
+    return library.internal_api == "openblas" and library.threading_layer == "openmp"
+
+
+def _swap_limits(limits: list[int] | None, *, per_thread: bool) -> list[int]:
+    """Set each library's limit, to one if None, and return the limits that they had."""
+    libraries = _blas_libraries(per_thread=per_thread)
+    previous = [library.num_threads for library in libraries]
+    for library, limit in zip(libraries, limits or [1] * len(libraries), strict=True):
+        # OpenBLAS's public setter silently obeys only the first thread that ever called it.
+        getattr(library, "_real_set_num_threads", library.set_num_threads)(limit)
+    return previous
 
 
 class _BlasPin:
-    """Holds BLAS at one thread while any call runs. Its limit is process-wide, hence the count."""
+    """Holds process-wide limits at one thread for as long as any call runs."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -41,9 +60,7 @@ class _BlasPin:
         """Pin BLAS, and return the limits that the host program had set."""
         with self._lock:
             if not self._holders:
-                self._host_limits = [library.num_threads for library in _blas_libraries()]
-                for library in _blas_libraries():
-                    library.set_num_threads(1)
+                self._host_limits = _swap_limits(None, per_thread=False)
             self._holders += 1
             return self._host_limits
 
@@ -61,8 +78,7 @@ class _BlasPin:
             self._restore()
 
     def _restore(self) -> None:
-        for library, limit in zip(_blas_libraries(), self._host_limits, strict=True):
-            library.set_num_threads(limit)
+        _swap_limits(self._host_limits, per_thread=False)
 
 
 _pin = _BlasPin()
@@ -79,13 +95,15 @@ def threads(n_threads: int | None = None) -> Iterator[None]:
     """
     if n_threads is not None:
         n_threads = check_int("n_threads", n_threads)
-    host_limits = _pin.acquire()
+    own_limits = _swap_limits(None, per_thread=True)
+    host_limits = _pin.acquire() + own_limits
     token = _budget.set(n_threads or _budget.get() or min(host_limits or [os.cpu_count() or 1]))
     try:
         yield
     finally:
         _budget.reset(token)
         _pin.release()
+        _swap_limits(own_limits, per_thread=True)
 
 
 def chunks(n: int, size: int) -> list[slice]:
@@ -111,6 +129,7 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     lock = threading.Lock()
 
     def work() -> None:
+        _swap_limits(None, per_thread=True)
         token = _budget.set(1)
         index: int | None = -1
         try:

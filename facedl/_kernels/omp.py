@@ -167,9 +167,8 @@ def pursue(
     chosen = np.empty(n_nonzero, np.int32)
     total = 0
     for n in range(len(correlations)):
-        j = _select(
-            atoms, gram, correlations[n], np.float64(energies[n]), tol, eps, basis, work, lower, steps, chosen
-        )  # fmt: skip
+        start, energy = correlations[n], np.float64(energies[n])
+        j = _select(atoms, gram, start, energy, tol, eps, basis, work, lower, steps, chosen)
         _write_code(lower, steps, chosen, j, indices[total:], values[total:])
         counts[n] = j
         total += j

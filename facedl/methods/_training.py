@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypedDict
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from facedl._limits import check_atoms, check_memory
 from facedl._linalg import gram
+from facedl._parts import lazy
 from facedl._progress import progress_bar
 from facedl._threads import chunks, parallel_map, threads
 from facedl._validate import Array, Samples, as_labels, as_samples, check_choice, check_int
@@ -54,7 +54,7 @@ class Training:
     callback: Callback | None
     history: dict[str, list[float]] = field(default_factory=dict)
 
-    @cached_property
+    @lazy
     def front_end(self) -> FrontEnd:
         if self.features == "pixels":
             return UnitLength()
@@ -62,7 +62,7 @@ class Training:
 
         return learn_whitened_patches(self.samples, seed=self.seed)
 
-    @cached_property
+    @lazy
     def rows(self) -> Array:
         """The training samples' features, (N, d), of unit length."""
         return self.transform(self.samples)
@@ -80,7 +80,7 @@ class Training:
         parallel_map(fill, chunks(len(samples), 256))
         return rows
 
-    @cached_property
+    @lazy
     def distinct(self) -> Array:
         """The indices of the samples that are no copies, or near copies, of others of their class.
 

@@ -1,7 +1,6 @@
 """The ways of coding a probe. Each keeps what it precomputes, so one probe costs little."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.sparse import block_diag, csr_array
 
 from facedl import _linalg
 from facedl._limits import check_atoms
+from facedl._parts import lazy
 from facedl._validate import Array, check_int, check_real
 from facedl.errors import InputError
 from facedl.model.base import Coder, Codes
@@ -27,7 +27,7 @@ class OmpCoder(Coder):
         check_int("n_nonzero", self.n_nonzero)
         check_atoms(len(self.atoms))
 
-    @cached_property
+    @lazy
     def _pursuit(self) -> Pursuit:
         return Pursuit(self.atoms, self.n_nonzero)
 
@@ -47,7 +47,7 @@ class LccCoder(Coder):
         check_real("sigma", self.sigma, positive=True)
         check_atoms(len(self.atoms))
 
-    @cached_property
+    @lazy
     def _solver(self) -> LocalSolver:
         return LocalSolver(self.atoms, self.gamma, self.sigma)
 
@@ -69,11 +69,11 @@ class SampleCoder(Coder):
         if (self.class_sizes < 1).any() or sum(self.class_sizes.tolist()) != len(self.atoms):
             raise InputError("the class sizes must add up to the number of atoms")
 
-    @cached_property
+    @lazy
     def class_starts(self) -> Array:
         return np.cumsum(self.class_sizes) - self.class_sizes
 
-    @cached_property
+    @lazy
     def class_grams(self) -> csr_array:
         """The Gram matrix within each class, as one block-diagonal matrix."""
         return csr_array(block_diag([_linalg.gram(atoms) for atoms in self._class_atoms()]))
@@ -86,7 +86,7 @@ class SampleCoder(Coder):
 class LassoCoder(SampleCoder):
     """The least ``½|y − Dx|² + lam |x|₁``."""
 
-    @cached_property
+    @lazy
     def _solver(self) -> LassoSolver:
         return LassoSolver(self.atoms, self.lam)
 
@@ -100,7 +100,7 @@ class RidgeCoder(SampleCoder):
 
     by_class: bool
 
-    @cached_property
+    @lazy
     def _projection(self) -> Array:
         groups = self._class_atoms() if self.by_class else [self.atoms]
         return np.hstack([self._project(atoms) for atoms in groups])
@@ -125,7 +125,7 @@ class NeighbourCoder(SampleCoder):
         super().__post_init__()
         check_int("n_neighbors", self.n_neighbors)
 
-    @cached_property
+    @lazy
     def _gram(self) -> Array:
         return _linalg.gram(self.atoms)
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
-from reference import ridge as oracle
 
 import facedl
 from facedl.datasets import make_faces
@@ -9,6 +8,8 @@ from facedl.errors import InputError
 from facedl.evaluation.splits import draw_split
 from facedl.methods import METHODS
 from facedl.model import verifier
+
+from reference import ridge as oracle
 
 
 def embeddings(n_people, n_each, width=64, seed=0):

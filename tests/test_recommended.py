@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import ridge as oracle
 
 import facedl
 from facedl.datasets import make_faces
@@ -13,6 +12,8 @@ from facedl.methods import METHODS
 from facedl.model import ridge_fit
 from facedl.model.regression import Dual, Primal
 from facedl.model.selection import cohorts, originals
+
+from reference import ridge as oracle
 
 
 def clusters(counts, width, noise=1.0, seed=0):

@@ -14,7 +14,7 @@ from facedl.model.selection import cohorts, originals, ranks
 EXACT_SAMPLES = 4096  # up to here every sample is a landmark
 _LANDMARKS = 2048  # beyond
 _CANDIDATES = list(itertools.product((0.003, 0.03, 0.3, 3.0), (0.1, 0.5, 2.0)))
-_UNTUNED = 0.03, 0.1  # the two ridges, where too few samples can be left out to choose them
+_UNTUNED = 0.01, 0.02  # the two ridges, where too few samples can be left out to choose them
 _MIN_LEFT_OUT = 20
 _TUNING_SAMPLES = 1024
 _RETUNE_GROWTH = 1.25
@@ -69,8 +69,8 @@ def _tune(gallery: Gallery, kept: Array, products: Array | None) -> tuple[float,
     groups, used = cohorts(gallery.targets[kept], _TUNING_SAMPLES, _TUNING_SAMPLES)
     index = kept[used & (groups[gallery.targets[kept]] == 0)]
     _, targets, counts = np.unique(gallery.targets[index], return_inverse=True, return_counts=True)
-    if len(counts) == 1 or counts[counts > 1].sum() < _MIN_LEFT_OUT:
-        return _UNTUNED
+    if len(counts) == 1 or len(targets) < _MIN_LEFT_OUT or np.median(counts) < 3:
+        return _UNTUNED  # of a person's two samples, one left out says little about having both
     if products is None:
         features = gallery.samples[index]
         among = inner_products(features, features)

@@ -4,6 +4,8 @@ A method names the person, and a plain ridge regression on the gallery judges th
 is the output for that person, divided by the geometric mean of the length of all outputs and of
 the probe's novelty: its squared distance from what the gallery's samples span. Both have a closed
 form for a person who is left out of the fit, which gives the scores that strangers would get.
+
+A probe is no face if it is more novel than nine strangers in ten, or too unlike the mean face.
 """
 
 from collections.abc import Callable
@@ -19,9 +21,11 @@ from facedl.model.selection import cohorts, members, originals
 
 _RIDGE = 0.02
 _COHORT_SAMPLES = 1024
-_SHARE_POWER = 0.2  # a stranger's score falls so with the named person's share of the samples
+_SHARE_POWER = 0.225  # a stranger's score falls so with the named person's share of the samples
 _DOUBT = 1.8  # two or three photos overstate, as often as not, how much a person varies
-_FLOOR = 1.01  # the least threshold at a rate of 1%; a lone person's typical photo scores 1
+_CAP = 0.85  # photos that share less than the rest of their squared length set no standard
+_LIKENESS = 0.25  # of the named person's inner product with the mean face
+_FLOOR = 1.0  # the least threshold at a rate of 1%; a lone person's typical photo scores 1
 _FLOOR_POWER = 0.05  # the floor rises by 12% for a tenth of the rate
 _FLOOR_PEOPLE = 32  # from here on, the left-out people are enough to go by
 _FEWEST_PEOPLE = 4  # below this they say nothing
@@ -40,27 +44,27 @@ class Cohort:
         self._features = features
         self._fit = fit = Dual(products, targets, _RIDGE, 0.0)
         self._shares = fit.counts / len(targets)
-        self._typical = self._typical_novelty()
+        self._typical = self._typical_novelty(float(products.diagonal().mean()) / fit.spread or 1)
         self._strangers, self._most_novel = np.empty(0), np.inf
         if len(fit.counts) >= _FEWEST_PEOPLE:
             scores, novelty = np.hstack([self._leave_out(index) for index in members(targets)])
-            self._strangers, self._most_novel = scores, self._novelty_limit(novelty)
+            self._strangers = scores
+            self._most_novel = max(float(np.quantile(novelty, 0.9)), 1.3 * self._typical)
+        self._least_likeness = np.full(len(fit.counts), -np.inf)
+        if features.dtype == np.uint8:  # patch features, whose mean is what faces have in common
+            self._least_likeness = _LIKENESS * np.bincount(targets, fit.means) / fit.counts
 
-    def _typical_novelty(self) -> float:
-        """The novelty to expect of a new photo of an enrolled person."""
+    def _typical_novelty(self, size: float) -> float:
+        """The novelty to expect of a new photo of an enrolled person, of squared length `size`."""
         fit = self._fit
         if len(fit.targets) == 1:  # nothing tells how this person varies: allow for a copy only
-            return 0.02 * float(fit.means[0]) / fit.spread
+            return 0.02 * size
         left_out = 1 / fit.precision.diagonal() - _RIDGE
         counts = fit.counts[fit.targets]
         if counts.max() == 1:  # a sample that is left out is then a stranger
             return 0.6 * float(np.median(left_out))
         expected = (left_out * (1 - 1 / counts**2))[counts > 1]  # a probe has one sample more
-        return float(np.median(expected)) * (1 - _DOUBT / len(counts) ** 2)
-
-    def _novelty_limit(self, strangers: Array) -> float:
-        """What is further from the gallery than nearly every stranger is no face at all."""
-        return max(float(np.quantile(strangers, 0.9)), 1.3 * self._typical)
+        return min(float(np.median(expected)) * (1 - _DOUBT / len(counts) ** 2), _CAP * size)
 
     def _leave_out(self, index: Array) -> Array:
         """The best score and the novelty of one person's samples, had they not been enrolled."""
@@ -86,7 +90,8 @@ class Cohort:
         explained = np.einsum("ij,ij->i", matmul(centred, fit.precision), centred)
         novelty = sizes / fit.spread - explained + _RIDGE / len(fit.targets)
         scores = self._scores(matmul(centred, fit.a) + self._shares, novelty, self._shares)
-        return np.where(novelty <= self._most_novel, scores[np.arange(len(named)), named], 0)
+        is_face = (novelty <= self._most_novel) & (means >= self._least_likeness[named])
+        return np.where(is_face, scores[np.arange(len(named)), named], 0)
 
     def threshold(self, rate: float) -> float:
         """The score that a share `rate` of strangers exceed."""

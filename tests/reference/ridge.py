@@ -53,7 +53,7 @@ def claim_scores(X, targets, H, ridge, unit, typical):
     """The verifier's score of each probe for each class."""
     outputs, novelty, shares = regress(X, targets, ridge, 0.0, unit)
     scale = np.linalg.norm(outputs(H), axis=1) * novelty(H) / typical
-    return np.maximum(outputs(H), 0) / np.sqrt(scale)[:, None] / shares**0.2
+    return np.maximum(outputs(H), 0) / np.sqrt(scale)[:, None] / shares**0.225
 
 
 def stranger_scores(X, targets, ridge, typical):

@@ -19,7 +19,12 @@ from facedl._kernels._jit import Function, helper, kernel
 from facedl._validate import Array
 
 LANES = 32
+SIDE = 5  # of a patch, whose pixels must fit the lanes
+EVEN = 15  # the dimensions of a patch that equals its mirror image
+FLOOR = 1e-3  # of a patch's whitened energy, whose mean is 1
+THRESHOLD = 0.25  # the cosine with an atom below which a patch adds nothing
 
+_Tile = tuple[Array, Array, Array, Array]
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -36,11 +41,11 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 _lanes = _Lanes("facedl.lanes")
 
 
-def _compiled_as(emit: Callable[..., Any]) -> Callable[[Function], Function]:
+def _compiled_as(emit: Callable[..., Any], result: Any = _lanes) -> Callable[[Function], Function]:
     """Give kernels the instructions of `emit` for a function, whose body says what they do."""
 
     def register(function: Function) -> Function:
-        type_callable(function)(lambda context: wraps(function)(lambda *operands: _lanes))
+        type_callable(function)(lambda context: wraps(function)(lambda *operands: result))
         lower_builtin(function, types.VarArg(types.Any))(emit)
         return function
 
@@ -80,6 +85,14 @@ def _emit_positive(context: Any, builder: Any, signature: Any, operands: Any) ->
     return builder.select(builder.fcmp_ordered(">", operands[0], zero), operands[0], zero)
 
 
+def _emit_total(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR.element, [_VECTOR.element, _VECTOR])
+    add = cgutils.get_or_insert_function(
+        builder.module, kind, f"llvm.vector.reduce.fadd.v{LANES}f32"
+    )
+    return builder.call(add, [_VECTOR.element(0), operands[0]], fastmath=["reassoc"])
+
+
 @_compiled_as(_emit_load)
 def _load(array: Array, index: int) -> Array:
     return array.reshape(-1)[index : index + LANES]
@@ -106,10 +119,15 @@ def _positive(lanes: Array) -> Array:
     return np.maximum(lanes, 0)
 
 
+@_compiled_as(_emit_total, types.float32)
+def _total(lanes: Array) -> Any:
+    return lanes.sum()
+
+
 @helper
 def _tile(
     images: Array, n: int, starts: Array, tile: int, offsets: Array, filters: Array, block: int
-) -> tuple[Array, Array, Array, Array]:
+) -> _Tile:
     """The products of a tile's four windows of image `n` with one block of filters."""
     s0, s1, s2, s3 = starts[tile, 0], starts[tile, 1], starts[tile, 2], starts[tile, 3]
     r0 = r1 = r2 = r3 = _spread(0)
@@ -146,9 +164,35 @@ def correlate(images: Array, starts: Array, offsets: Array, filters: Array, out:
 
 
 @helper
-def _add_energy(total: Array, response: Array, scale: float, threshold: float) -> Array:
-    excess = _positive(_fma(response, _spread(scale), _spread(-threshold)))
-    return _fma(excess, excess, total)
+def _partial(white: Array, tile: int, atoms: Array, block: int, start: int, stop: int) -> _Tile:
+    """The products of a tile's whitened patches with a block of atoms, over some coordinates."""
+    r0 = r1 = r2 = r3 = _spread(0)
+    for j in range(start, stop):
+        row = _load(atoms, (block * SIDE**2 + j) * LANES)
+        r0 = _fma(_spread(white[tile, 0, j]), row, r0)
+        r1 = _fma(_spread(white[tile, 1, j]), row, r1)
+        r2 = _fma(_spread(white[tile, 2, j]), row, r2)
+        r3 = _fma(_spread(white[tile, 3, j]), row, r3)
+    return r0, r1, r2, r3
+
+
+@helper
+def _unit(patch: Array) -> Array:
+    energy = _total(_fma(patch, patch, _spread(0))) + np.float32(FLOOR)
+    return _fma(patch, _spread(np.float32(1) / np.sqrt(energy)), _spread(0))
+
+
+@helper
+def _energies(even: _Tile, odd: _Tile, parity: float) -> tuple[Array, Array]:
+    """A tile's energies above and below zero, for the responses ``even + parity odd``."""
+    above = below = _spread(0)
+    for i in range(4):
+        response = _fma(odd[i], _spread(parity), even[i])
+        excess = _positive(_fma(response, _spread(1), _spread(-THRESHOLD)))
+        above = _fma(excess, excess, above)
+        excess = _positive(_fma(response, _spread(-1), _spread(-THRESHOLD)))
+        below = _fma(excess, excess, below)
+    return above, below
 
 
 @kernel
@@ -157,54 +201,55 @@ def pool(
     starts: Array,
     offsets: Array,
     whitener: Array,
-    filters: Array,
-    floor: float,
-    threshold: float,
+    atoms: Array,
     cells: Array,
     weights: Array,
+    white: Array,
     out: Array,
 ) -> None:
-    """Add to `out` each filter's energy in each cell, holding no response beyond its tile.
+    """Add to `out` each atom's energy in each cell, holding no response beyond its tile.
 
-    A patch p responds to a filter f with ``r = f·p / sqrt(|Wp|² + floor)``, and has the energies
-    ``max(r − threshold, 0)²`` and ``max(−r − threshold, 0)²``.
+    A patch p responds to an atom d with ``r = d·Wp / sqrt(|Wp|² + FLOOR)``, and has the energies
+    ``max(r − THRESHOLD, 0)²`` and ``max(−r − THRESHOLD, 0)²``. Mirroring p must keep the first
+    `EVEN` coordinates of Wp and negate the others, so one product serves p and its mirror image.
 
     Args:
-        images, starts, offsets, filters: as in `correlate`.
+        images, starts, offsets: as in `correlate`, for windows of SIDE × SIDE.
         whitener: W, as one block of filters.
+        atoms: as blocks of filters.
         cells, weights: (tiles, 4), the cells that a tile belongs to, and how much.
-        out: (n, cells, 2 signs, blocks LANES).
+        white: workspace, (tiles, 4, LANES).
+        out: (n, cells, patch and mirrored patch, above and below, blocks LANES).
     """
-    width = out.shape[3]
-    white = np.empty((4, LANES), np.float32)
-    scales = np.empty((len(starts), 4), np.float32)
+    width = out.shape[4]
     for n in range(len(images)):
         for tile in range(len(starts)):
-            r0, r1, r2, r3 = _tile(images, n, starts, tile, offsets, whitener, 0)
-            _store(white, 0, r0)
-            _store(white, LANES, r1)
-            _store(white, 2 * LANES, r2)
-            _store(white, 3 * LANES, r3)
+            patches = _tile(images, n, starts, tile, offsets, whitener, 0)
             for i in range(4):
-                energy = np.float32(floor)
-                for lane in range(LANES):
-                    energy += white[i, lane] * white[i, lane]
-                scales[tile, i] = np.float32(1) / np.sqrt(energy)
-        for block in range(len(filters)):
-            for tile in range(len(starts)):
-                r0, r1, r2, r3 = _tile(images, n, starts, tile, offsets, filters, block)
-                for side in range(2):
-                    sign = np.float32(1 - 2 * side)
-                    total = _add_energy(_spread(0), r0, sign * scales[tile, 0], threshold)
-                    total = _add_energy(total, r1, sign * scales[tile, 1], threshold)
-                    total = _add_energy(total, r2, sign * scales[tile, 2], threshold)
-                    total = _add_energy(total, r3, sign * scales[tile, 3], threshold)
-                    for i in range(4):
-                        row = 2 * (n * out.shape[1] + cells[tile, i]) + side
-                        index = row * width + block * LANES
-                        _store(
-                            out, index, _fma(total, _spread(weights[tile, i]), _load(out, index))
-                        )
+                _store(white, (4 * tile + i) * LANES, _unit(patches[i]))
+        for tile in range(len(starts)):
+            for block in range(len(atoms)):
+                even = _partial(white, tile, atoms, block, 0, EVEN)
+                odd = _partial(white, tile, atoms, block, EVEN, SIDE**2)
+                energies = _energies(even, odd, 1.0) + _energies(even, odd, -1.0)
+                for i in range(4):
+                    weight = _spread(weights[tile, i])
+                    index = 4 * (n * out.shape[1] + cells[tile, i]) * width + block * LANES
+                    for j in range(4):
+                        _store(out, index, _fma(energies[j], weight, _load(out, index)))
+                        index += width
+
+
+@kernel
+def quantise(rows: Array, zero: int, steps: int, out: Array) -> None:
+    """Scale each row to a root mean square of `steps`, and round it to bytes around `zero`."""
+    for i in range(len(rows)):
+        energy = np.float32(1e-12)
+        for j in range(rows.shape[1]):
+            energy += rows[i, j] * rows[i, j]
+        scale, offset = np.float32(steps * np.sqrt(rows.shape[1] / energy)), np.float32(zero + 0.5)
+        for j in range(rows.shape[1]):
+            out[i, j] = min(max(np.int32(scale * rows[i, j] + offset), 0), 255)
 
 
 @helper

@@ -10,11 +10,12 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from facedl._kernels.patches import pool
-from facedl._linalg import eigh, gram, squared_norms
+from facedl._kernels.patches import FLOOR, LANES, SIDE, pool, quantise
+from facedl._linalg import eigh, gram, squared_norms, unit_rows
 from facedl._threads import chunks, parallel_map
 from facedl._validate import Array, Samples
 from facedl.features._images import (
+    aligned_zeros,
     check_learned,
     correlate,
     indices,
@@ -35,10 +36,7 @@ class _View(NamedTuple):
 
 # Aligning helps loose crops and harms those that were aligned by hand, so one view does without.
 _VIEWS = _View(32, 4, aligned=False), _View(48, 6, aligned=True)
-_SIDE = 5  # of a patch, whose pixels must fit the kernel's lanes
-_ATOMS = 160  # twice this must fill whole lanes
-_FLOOR = 1e-3  # of a patch's whitened energy, whose mean is 1
-_THRESHOLD = 0.25  # the cosine with an atom below which a patch adds nothing
+_ATOMS = 160  # a multiple of LANES
 
 ZERO = 128  # the byte that stands for a feature of zero
 _STEPS = 32  # of a byte, in one standard deviation
@@ -66,9 +64,9 @@ class PatchFeatures(FrontEnd):
     mirror: bool  # whether an image and its mirror image have the same features
 
     def __post_init__(self) -> None:
-        check_learned("atoms", self.atoms, (_ATOMS, _SIDE**2))
-        check_learned("whitener", self.whitener, (_SIDE**2, _SIDE**2))
-        check_learned("centres", self.centres, (len(_mirrored_cells(_VIEWS)), 2 * _ATOMS))
+        check_learned("atoms", self.atoms, (_ATOMS, SIDE**2))
+        check_learned("whitener", self.whitener, (SIDE**2, SIDE**2))
+        check_learned("centres", self.centres, (len(_opposite_cells(_VIEWS)), 2 * _ATOMS))
         check_learned("mixer", self.mixer, (2 * _ATOMS, 2 * _ATOMS))
 
     def n_outputs(self, n_inputs: int) -> int:
@@ -86,53 +84,53 @@ class PatchFeatures(FrontEnd):
         return out
 
     def _encode(self, images: Array, out: Array) -> None:
-        filters, whitener, mixer = self._packed
-        pooled, mirrored = _pooled(_views(images, self.aligner), filters, whitener)
+        atoms, whitener, mixer = self._packed
+        pooled, mirrored = _pooled(_views(images, self.aligner), atoms, whitener)
         cells = pooled + (mirrored if self.mirror else pooled)
-        cells = cells.reshape(len(images), *self.centres.shape)
         cells -= self.centres
         n_cells, width = self.centres.shape
         cells = correlate(cells, indices((n_cells, width)), indices((width, 1)), mixer)
-        cells *= (_STEPS / np.sqrt(np.einsum("...i,...i", cells, cells) / width + 1e-12))[..., None]
-        cells += ZERO + 0.5
-        out[:] = np.clip(cells, 0, 255, out=cells).reshape(out.shape)
+        quantise(cells.reshape(-1, width), ZERO, _STEPS, out.reshape(-1, width))
         out[~images.any(axis=(1, 2))] = 0
 
     @cached_property
     def _packed(self) -> tuple[Array, Array, Array]:
-        return _filters(self.atoms, self.whitener), pack(self.whitener), pack(self.mixer)
+        return *_pack_dictionary(self.atoms, self.whitener), pack(self.mixer)
 
 
 def _views(images: Array, aligner: Aligner) -> list[Array]:
     """Each view of the working images, with a margin that gives every pixel a patch."""
-    poses = aligner.poses(images)
-    return [warp(shrink(images, view.size), poses * view.aligned, _SIDE // 2) for view in _VIEWS]
+    margin, views = SIDE // 2, []
+    for view in _VIEWS:
+        small = shrink(images, view.size)
+        if view.aligned:
+            views.append(warp(small, aligner.poses(images), margin))
+        else:
+            views.append(np.pad(small, ((0, 0), (margin, margin), (margin, margin)), "edge"))
+    return views
 
 
-def _filters(atoms: Array, whitener: Array) -> Array:
-    """The atoms as filters of raw patches, and then their mirror images, packed."""
-    filters = (atoms @ whitener).reshape(-1, _SIDE, _SIDE)
-    return pack(np.concatenate([filters, filters[:, :, ::-1]]).reshape(-1, _SIDE**2))
+def _pack_dictionary(atoms: Array, whitener: Array) -> tuple[Array, Array]:
+    """Both for the kernel: in coordinates that mirroring keeps, and then those that it negates."""
+    pixels = np.eye(SIDE**2).reshape(SIDE, SIDE, -1)
+    even = (pixels + pixels[:, ::-1])[:, : SIDE // 2 + 1].reshape(-1, SIDE**2)
+    odd = (pixels - pixels[:, ::-1])[:, : SIDE // 2].reshape(-1, SIDE**2)
+    basis = unit_rows(np.concatenate([even, odd]))
+    return pack(atoms @ basis.T), pack(basis @ whitener)
 
 
-def _pooled(views: list[Array], filters: Array, whitener: Array) -> tuple[Array, Array]:
-    """Root-mean-square responses (n, cells, signs, atoms) of the images and of their mirrors.
-
-    An atom sees in the mirror image what the mirrored atom sees in the opposite cell.
-    """
-    opposite = _mirrored_cells(_VIEWS)
-    energies = np.zeros((len(views[0]), len(opposite), 2, 2 * _ATOMS), np.float32)
-    first_cell = 0
+def _pooled(views: list[Array], atoms: Array, whitener: Array) -> tuple[Array, Array]:
+    """Root-mean-square responses (n, cells, channels) of the images, and of their mirror images."""
+    n, opposite = len(views[0]), _opposite_cells(_VIEWS)
+    energies = aligned_zeros(n, len(opposite), 2, 2, _ATOMS)
+    first = 0
     for images, view in zip(views, _VIEWS, strict=True):
         starts, offsets, cells, weights = _tiles(view)
-        flat = images.reshape(len(images), -1)
-        pool(
-            flat, starts, offsets, whitener, filters, _FLOOR, _THRESHOLD,
-            first_cell + cells, weights, energies,
-        )  # fmt: skip
-        first_cell += view.grid**2
-    roots = np.sqrt(energies, out=energies)
-    return roots[..., :_ATOMS], roots[:, opposite, :, _ATOMS:]
+        flat, workspace = images.reshape(n, -1), aligned_zeros(*starts.shape, LANES)
+        pool(flat, starts, offsets, whitener, atoms, first + cells, weights, workspace, energies)
+        first += view.grid**2
+    roots = np.sqrt(energies, out=energies).reshape(n, len(opposite), 2, -1)
+    return roots[:, :, 0], roots[:, opposite, 1]
 
 
 @cache
@@ -141,18 +139,18 @@ def _tiles(view: _View) -> tuple[Array, Array, Array, Array]:
 
     A tile's weight falls linearly from a cell's centre to the next centre, so cells overlap.
     """
-    width, count = view.size + _SIDE - 1, view.size // 2
+    width, count = view.size + SIDE - 1, view.size // 2
     starts = indices((count, 2 * width), (count, 2), (2, width), (2, 1)).reshape(-1, 4)
     place = (np.arange(count)[:, None] + 0.5) / count * view.grid - 0.5
     near = np.clip(np.floor(place), 0, view.grid - 2).astype(np.int64) + np.arange(2)
     share = (np.maximum(1 - abs(place - near), 0) * view.grid / view.size).astype(np.float32)
     cells = near[:, None, :, None] * view.grid + near[:, None, :]
     weights = share[:, None, :, None] * share[:, None, :]
-    return starts, indices((_SIDE, width), (_SIDE, 1)), cells.reshape(-1, 4), weights.reshape(-1, 4)
+    return starts, indices((SIDE, width), (SIDE, 1)), cells.reshape(-1, 4), weights.reshape(-1, 4)
 
 
 @cache
-def _mirrored_cells(views: tuple[_View, ...]) -> Array:
+def _opposite_cells(views: tuple[_View, ...]) -> Array:
     """For each cell of each view, the position of the cell on the other side."""
     cells: list[int] = []
     for view in views:
@@ -173,12 +171,12 @@ def learn_patches(samples: Samples, *, seed: int, mirror: bool = True) -> PatchF
     patches = _random_patches(views, rng)
     whitener = _learn_whitener(patches)
     white = patches @ whitener
-    white /= np.sqrt(squared_norms(white) + _FLOOR)[:, None]
+    white /= np.sqrt(squared_norms(white) + FLOOR)[:, None]
     atoms = learn(white, _ATOMS, 2, n_iter=3, seed=seed)[0].astype(np.float32)
     whitener = whitener.astype(np.float32)
 
-    pooled, mirrored = _pooled(views, _filters(atoms, whitener), pack(whitener))
-    cells = (pooled + (mirrored if mirror else pooled)).reshape(len(images), -1, 2 * _ATOMS)
+    pooled, mirrored = _pooled(views, *_pack_dictionary(atoms, whitener))
+    cells = pooled + (mirrored if mirror else pooled)
     means = cells.mean(axis=0)
     mixer = _learn_mixer(cells - means, pooled - mirrored)
     # Only half of what is typical of a cell comes off: in a gallery of one, that is the person.
@@ -190,20 +188,20 @@ def _random_patches(views: list[Array], rng: np.random.Generator) -> Array:
     """Patches and their mirror images as rows, each less its mean."""
     picked = []
     for images in views:
-        windows = sliding_window_view(images, (_SIDE, _SIDE), axis=(1, 2))
+        windows = sliding_window_view(images, (SIDE, SIDE), axis=(1, 2))
         count = _LEARNING_PATCHES // (2 * len(views))
         some = windows[tuple(rng.integers(n, size=count) for n in windows.shape[:3])]
         picked += [some, some[:, :, ::-1]]
-    patches = np.concatenate(picked, dtype=np.float64).reshape(-1, _SIDE**2)
+    patches = np.concatenate(picked, dtype=np.float64).reshape(-1, SIDE**2)
     return patches - patches.mean(axis=1, keepdims=True)
 
 
 def _learn_whitener(patches: Array) -> Array:
     """Whitening that damps the finest detail, scaled so that a patch's mean energy is 1."""
-    even = patches / np.sqrt((patches**2).mean(axis=1, keepdims=True) + _FLOOR)
+    even = patches / np.sqrt((patches**2).mean(axis=1, keepdims=True) + FLOOR)
     whitener = _inverse_power(gram(even.T) / len(even), ridge=0.5, power=0.75)
     whitener -= whitener.mean(axis=0)
-    return whitener / np.sqrt(squared_norms(patches @ whitener).mean() + _FLOOR)
+    return whitener / np.sqrt(squared_norms(patches @ whitener).mean() + FLOOR)
 
 
 def _learn_mixer(deviations: Array, asymmetries: Array) -> Array:

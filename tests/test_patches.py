@@ -168,14 +168,16 @@ def test_a_flat_colour_is_blank(patches):
     assert not encode(patches, np.full((2, 33, 31, 3), (0.1, 0.7, 0.3))).any()
 
 
-def test_memory_does_not_grow_with_the_pixels_of_a_stack(patches):
-    photos = np.broadcast_to(np.kron(FACES[0], np.ones((30, 30), np.uint8)), (16, 1080, 900))
+@pytest.mark.parametrize("shape", [(1080, 900), (972_000, 1), (1, 972_000)])
+def test_memory_is_that_of_one_large_image(patches, shape):
+    photo = np.kron(FACES[0], np.ones((30, 30), np.uint8)).reshape(shape)
+    photos = np.broadcast_to(photo, (6, *shape))
     tracemalloc.start()
     features = encode(patches, photos, n_threads=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert features.any(axis=1).all()
-    assert peak < 4 * 8 * photos[0].size
+    assert peak < 4 * 8 * photo.size
 
 
 def test_bad_samples_are_named(patches):
@@ -204,7 +206,7 @@ def test_whitened_rows_are_short_unit_and_decorrelated(whitened, features):
     assert (rows.shape, rows.dtype) == ((40, whitened.n_outputs(0)), np.float64)
     np.testing.assert_allclose(np.linalg.norm(rows, axis=1), 1)
     others = ~np.eye(40, dtype=bool)
-    assert abs(rows @ rows.T)[others].mean() < 0.3 * abs(cosines(features, features))[others].mean()
+    assert abs(rows @ rows.T)[others].mean() < 0.7 * abs(cosines(features, features))[others].mean()
     assert whitened.transform(as_samples("x", FACES), slice(0, 0)).shape == (0, rows.shape[1])
 
 

@@ -34,11 +34,16 @@ def working_images(samples: Samples, part: slice) -> Array:
         rows -= low
         span = rows.max(axis=1, keepdims=True)
         rows /= np.where(span > _FLAT * abs(low), span, np.inf)
-        images = rows.astype(np.float32).reshape(-1, *samples.image_shape)
-        out[block] = _resize_rows(_resize_rows(images, SIZE).swapaxes(1, 2), SIZE).swapaxes(1, 2)
+        out[block] = _resize(rows.astype(np.float32).reshape(-1, *samples.image_shape))
     out = (np.maximum(out, 0) + np.float32(_DARK)) ** _GAMMA
     out -= out.min(axis=(1, 2), keepdims=True)
     return out / np.maximum(out.std(axis=(1, 2), keepdims=True), 1e-3)
+
+
+def _resize(images: Array) -> Array:
+    if images.shape[2] < SIZE < images.shape[1]:  # widening a tall strip first would swell it
+        return _resize(images.swapaxes(1, 2)).swapaxes(1, 2)
+    return _resize_rows(_resize_rows(images, SIZE).swapaxes(1, 2), SIZE).swapaxes(1, 2)
 
 
 def _resize_rows(array: Array, size: int) -> Array:

@@ -14,8 +14,6 @@ from facedl.features.patches import ZERO, PatchFeatures, learn_patches
 
 _COMPONENTS = 512
 _LEARNING_IMAGES = 1536
-_RIDGE = 0.1  # beside the mean eigenvalue
-_POWER = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +61,7 @@ def learn_whitened_patches(samples: Samples, *, seed: int) -> WhitenedPatches:
     directions = unit_rows(matmul(vectors[:, kept].T.astype(np.float32), rows))
     peaks = np.maximum(abs(directions).max(axis=1), 1e-6)
     components = (directions * (127 / peaks[:, None]) + (ZERO + 0.5)).astype(np.uint8)
-    scales = peaks / (values + _RIDGE * (values.mean() or 1)) ** _POWER
+    scales = peaks / np.sqrt(values + (values.mean() or 1))  # damped, so that noise is not raised
     return WhitenedPatches(patches, components, scales / scales.max())
 
 

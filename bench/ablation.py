@@ -1,0 +1,89 @@
+"""Print the ablation of docs/recogniser.md, from the faces in FACEDL_DATA.
+
+    python bench/ablation.py
+
+Sets that the folder lacks are left out.
+"""
+
+import contextlib
+import os
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+import facedl
+from facedl.evaluation.splits import draw_split
+from facedl.features import _images, patches
+from facedl.sparse import ksvd
+
+DATA = Path(os.environ.get("FACEDL_DATA", Path(__file__).parents[2] / "shared" / "data"))
+SEEDS, PROBES = (100, 101, 102), 2000
+SETS = {  # path, size, training images a person, of which the first in file order
+    "Yale B": ("YaleB_32x32.mat", None, 20, 5),
+    "AR": ("AR", (50, 40), 8, 0),
+    "PIE": ("PIE", None, 10, 5),
+    "LFW": ("LFW86_32x32.npz", None, 8, 5),
+    "PIE 2": ("PIE", None, 2, 0),
+    "ORL 1": ("orl", (56, 46), 1, 0),
+    "ORL 3": ("orl", (56, 46), 3, 0),
+    "Turns": ("layouts/coil20_columns.mat", None, 4, 4),
+}
+
+
+def hard_tiles(view, soft=patches._tiles):
+    *plan, weights = soft(view)
+    return *plan, np.eye(4, dtype=np.float32)[weights.argmax(axis=1)] * weights.max()
+
+
+def random_atoms(rows, n_atoms, n_nonzero, *, n_iter, seed):
+    atoms = np.random.default_rng(seed).normal(size=(n_atoms, rows.shape[1]))
+    return atoms / np.linalg.norm(atoms, axis=1, keepdims=True), None
+
+
+def views(aligned):
+    return tuple(view._replace(aligned=aligned) for view in patches._VIEWS)
+
+
+def fit_with(module, name, value):
+    return facedl.fit, patch.object(module, name, value)
+
+
+UNCHANGED = contextlib.nullcontext()
+VARIANTS = {
+    "`facedl.fit`": (facedl.fit, UNCHANGED),
+    "no gamma": fit_with(_images, "_GAMMA", 1),
+    "neither view aligned": fit_with(patches, "_VIEWS", views(False)),
+    "both views aligned": fit_with(patches, "_VIEWS", views(True)),
+    "random atoms": fit_with(ksvd, "learn", random_atoms),
+    "64 atoms": fit_with(patches, "_ATOMS", 64),
+    "cells that do not overlap": fit_with(patches, "_tiles", hard_tiles),
+    "`mirror=False`": (partial(facedl.fit, mirror=False), UNCHANGED),
+    "channels not whitened": fit_with(
+        patches, "_learn_mixer", lambda rows, _: np.eye(rows.shape[-1], dtype=np.float32)
+    ),
+    "DRLA as the classifier": (partial(facedl.fit_drla, features="patches"), UNCHANGED),
+    "MSDL-LCC as the classifier": (partial(facedl.fit_msdl_lcc, features="patches"), UNCHANGED),
+    "SRC on pixels": (facedl.fit_src, UNCHANGED),
+}
+
+
+def error(fit, data, n_train, first, seed):
+    train, test = draw_split(data.labels, n_train, first, seed)
+    test = np.random.default_rng(seed).permutation(test)[:PROBES]
+    model = fit(data.images[train], data.labels[train], seed=seed)
+    return 100 * np.mean(model.predict(data.images[test]) != data.labels[test])
+
+
+if __name__ == "__main__":
+    trials = {
+        name: (facedl.load_dataset(DATA / path, size=size), *protocol)
+        for name, (path, size, *protocol) in SETS.items()
+        if (DATA / path).exists()
+    }
+    print("| Errors, % |", " | ".join(trials), "|\n|---|" + "--:|" * len(trials))
+    for title, (fit, change) in VARIANTS.items():
+        with change:
+            means = [np.mean([error(fit, *each, s) for s in SEEDS]) for each in trials.values()]
+        print(f"| {title} |", " | ".join(f"{mean:.1f}" for mean in means), "|", flush=True)

@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import islice
 from typing import Any, TypeVar
 
-from facedl.errors import InputError
+from facedl.errors import InputError, LimitError
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -84,7 +84,7 @@ def _map_on_dask(
     function: Any, shared: Any, items: Iterable[Any], client: Any
 ) -> Iterator[tuple[int, Any]]:
     """`shared` travels in a worker plugin, which also reaches the replacement of a dead worker."""
-    from distributed import WorkerPlugin, as_completed
+    from distributed import KilledWorker, WorkerPlugin, as_completed
 
     token = f"facedl-{uuid.uuid4().hex}"
     plugin: Any = WorkerPlugin()
@@ -96,6 +96,10 @@ def _map_on_dask(
             running[client.submit(_run_on_dask, function, token, item, pure=False)] = index
         for future in as_completed(running, loop=client.loop):
             yield running.pop(future), future.result()
+    except KilledWorker as error:
+        raise LimitError(
+            "one task killed several workers in turn: give them more memory"
+        ) from error
     finally:
         client.cancel(list(running))
         client.unregister_worker_plugin(token)

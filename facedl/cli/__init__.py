@@ -1,5 +1,7 @@
 """The ``facedl`` command. Each command imports what it needs when it runs, so help is instant."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -48,6 +50,9 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 if it worked, 1 if not, 2 for wrong usage, 130 after Ctrl-C."""
+    # Collecting garbage during the imports and at exit would take a quarter of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="facedl")
     except (FacedlError, OSError, MemoryError) as error:

@@ -96,7 +96,7 @@ def cluster(address: str | None) -> Iterator[Any]:
         return
     distributed = require("distributed", "dask")
     try:
-        client = distributed.Client(address, set_as_default=False)
+        client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
     with client:

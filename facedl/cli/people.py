@@ -193,7 +193,7 @@ def remove(model: ModelFile, name: Name, as_json: Json = False) -> None:
     def drop(old: "Model") -> "Model":
         label = find_label(old, name)
         _warn_of_refit(old)
-        return facedl.remove(old, label)
+        return facedl.remove(old, label, progress=show_progress())
 
     summary = _summary(facedl.update(model, drop), model)
     if as_json:

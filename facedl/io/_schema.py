@@ -22,7 +22,7 @@ import numpy as np
 from facedl._parts import Part
 from facedl._validate import Array
 
-_PACKAGES = ("facedl.model", "facedl.features", "facedl.gallery", "facedl.methods")
+_PACKAGES = ("facedl.features", "facedl.model", "facedl.gallery", "facedl.methods")
 _DTYPE = re.compile(r"\|(b1|[iu]1|S[1-9]\d{0,5})|<([iuf][248]|U[1-9]\d{0,5})", re.ASCII)
 
 

@@ -78,11 +78,11 @@ class Trial:
 
 TABLES = {  # runs, and for each row: training images a person if not the set's own, and a measure
     "half": (10, {"Half": (None, Trial.half)}),
-    "households": (40, {f"{n} people": (None, lambda t, n=n: t.rates(n, 200)) for n in (1, 2, 3)}),
+    "households": (40, {str(n): (None, lambda t, n=n: t.rates(n, 200)) for n in (1, 2, 3)}),
     "few": (
-        20,
+        10,
         {
-            f"{n} people, {photos} photos": (photos, lambda t, n=n: t.rates(n, 200))
+            f"{n} × {photos}": (photos, lambda t, n=n: t.rates(n, 200))
             for photos in (1, 2, 3)
             for n in (1, 3, 19)
         },
@@ -94,7 +94,7 @@ TABLES = {  # runs, and for each row: training images a person if not the set's 
             "One person": (None, lambda t: t.growth(1)),
         },
     ),
-    "non-faces": (2, {f"{n} people": (None, lambda t, n=n: t.non_faces(n)) for n in (1, 3, 38)}),
+    "non-faces": (2, {str(n): (None, lambda t, n=n: t.non_faces(n)) for n in (1, 3, 38)}),
 }
 
 

@@ -149,3 +149,10 @@ def test_removing_someone_unknown(label):
 def test_removing_the_last_person():
     with pytest.raises(InputError, match="only person"):
         facedl.remove(small(["Ann"]), "Ann")
+
+
+def test_a_refit_needs_images_of_the_first_size(faces):
+    model = facedl.fit_crc(np.vstack(faces[:2]), np.repeat([0, 1], 10), features="patches")
+    assert facedl.enroll(model, faces[2], 2).gallery.samples.dtype == np.uint8
+    with pytest.raises(InputError, match="resize them"):
+        facedl.enroll(model, faces[2, :, :30], 2)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from facedl._threads import threads
-from facedl._validate import Array, as_labels
+from facedl._validate import Array, Samples, as_labels
 from facedl.errors import InputError
 from facedl.methods import METHODS
 from facedl.methods.recommended import describe
@@ -42,31 +42,22 @@ def enroll(
     added = as_labels([labels] * len(samples) if np.isscalar(labels) else labels, samples)
     joined = _join(model.classes[model.gallery.targets], added)
     with threads(n_threads):
-        if not model.refits:
-            rows = describe(model.front_end, samples, progress)
-        elif samples.image_shape == model.image_shape:
-            describe(model.front_end, samples, False)  # so that an error counts within `images`
-            rows = samples.rows(
-                dtype=np.result_type(model.gallery.samples, _kept_type(samples.array))
-            )
-        else:
-            raise InputError(
-                f"the images are {samples.image_shape} and {model.method} is fitted again on "
-                f"images of {model.image_shape}: resize them"
-            )
+        rows = describe(model.front_end, samples, progress)  # which also refuses blank images
+        if model.refits:
+            rows = _as_kept(model, samples)
+        rows = np.concatenate([model.gallery.samples, rows])
         earlier = model.scorer if isinstance(model.scorer, RidgeScorer) else None
-        return _rebuild(
-            model, np.concatenate([model.gallery.samples, rows]), joined, earlier, progress
-        )
+        return _rebuild(model, rows, joined, earlier, progress)
 
 
 def remove(
     model: Model, label: Any, *, n_threads: int | None = None, progress: bool = False
 ) -> Model:
-    """A model that holds no sample, feature or label of this person, and nothing fitted to them.
+    """A model that holds no sample, features or label of this person.
 
-    The classifier is fitted again from the remaining samples. Only the patch dictionary of
-    `facedl.fit` stays, whose atoms are edges and spots a few pixels wide.
+    The classifier is fitted again from the remaining samples. A model of `facedl.fit` has no images
+    to learn its patch dictionary from again, so it keeps that, with its averages over the images of
+    the first fit. If these showed only a few people, fit again from the photos to erase one fully.
     """
     known = model.classes.tolist()
     if not np.isscalar(label) or label not in known:
@@ -90,17 +81,23 @@ def _rebuild(
     """`model` with a gallery of these rows."""
     if model.refits:
         options = model.options | {"image_shape": model.image_shape, "progress": progress}
-        return replace(
-            METHODS[model.method].fit(rows.T, labels, **options), metadata=model.metadata
-        )
+        fitted = METHODS[model.method].fit(rows.T, labels, **options)
+        return replace(fitted, metadata=model.metadata)
     classes, targets = np.unique(labels, return_inverse=True)
     gallery = Gallery(classes, targets.astype(np.int64), rows)
     return replace(model, gallery=gallery, scorer=fit_scorer(gallery, earlier))
 
 
-def _kept_type(array: Array) -> Any:
-    """The type that holds these samples' grey values exactly."""
-    return array.dtype if array.ndim < 4 and array.dtype in (np.uint8, np.float32) else np.float64
+def _as_kept(model: Model, samples: Samples) -> Array:
+    """New samples as rows for a gallery of inputs, in its type if that loses nothing."""
+    if samples.image_shape != model.image_shape:
+        raise InputError(
+            f"the images are {samples.image_shape} and {model.method} is fitted again on "
+            f"images of {model.image_shape}: resize them"
+        )
+    dtype = model.gallery.samples.dtype
+    fits = samples.array.ndim < 4 and np.can_cast(samples.array.dtype, dtype)
+    return samples.rows(dtype=dtype if fits else np.float64)
 
 
 def _kind(labels: Array) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -10,7 +9,7 @@ import scipy.sparse
 from numpy.typing import ArrayLike
 
 from facedl._linalg import matmul
-from facedl._parts import Part, read_only
+from facedl._parts import Part, lazy, read_only
 from facedl._threads import chunks, parallel_map, threads
 from facedl._validate import Array, Samples, as_samples, check_features, check_real, real_array
 from facedl.errors import InputError
@@ -170,9 +169,8 @@ class Model(Part):
 
         def combine(features: Array) -> Array:
             codes = coder.encode(features)
-            return (
-                codes @ coder.atoms if scipy.sparse.issparse(codes) else matmul(codes, coder.atoms)
-            )
+            is_sparse = scipy.sparse.issparse(codes)
+            return codes @ coder.atoms if is_sparse else matmul(codes, coder.atoms)
 
         return np.concatenate(self._map(combine, H, n_threads)).T
 
@@ -192,7 +190,7 @@ class Model(Part):
             )
         return samples
 
-    @cached_property
+    @lazy
     def _score(self) -> Callable[[Array], Array]:
         """The function from features to scores."""
         coder, scorer = self.coder, self.scorer
@@ -200,7 +198,7 @@ class Model(Part):
             return cast(RidgeScorer, scorer).bind(self.gallery.samples)
         return lambda features: scorer.score(features, coder.encode(features), coder)
 
-    @cached_property
+    @lazy
     def _verification(self) -> tuple[FrontEnd, Verifier]:
         """The verifier, and the front end that it reads.
 

@@ -20,7 +20,7 @@ from facedl._linalg import gram, inverse, inverse_factor, matmul, squared_norms,
 from facedl._threads import chunks, parallel_map
 from facedl._validate import Array
 
-_BLOCK_SCORES = 2**21  # leave-one-out scores that one thread holds at a time
+_BLOCK_SCORES = 2**23  # leave-one-out scores that one thread holds at a time
 
 
 def one_hot(targets: Array, dtype: type = np.float64) -> scipy.sparse.csr_array:
@@ -175,12 +175,13 @@ class Primal(Regression):
         present, place = np.unique(targets, return_inverse=True)
         masses = self._masses(self.counts).astype(dtype)
         shares = masses / masses.sum()
-        b = -matmul(self._sums[present], self._sums.T)
+        within = self._within[index] / self.ridge
+        both = matmul(-np.concatenate([within, self._sums[present]]), self._sums.T)
+        a, b = both[: len(index)], both[len(index) :]
         b -= np.outer(masses[present], shares)
         b[np.arange(len(present)), present] += masses[present]
         b, counts = b[place], self.counts[targets].astype(dtype)
-        within = self._within[index] / self.ridge
-        a = b / counts[:, None] - matmul(within, self._sums.T)
+        a += b / counts[:, None]
         noise = masses[targets] / counts  # Σ⁻¹ 1
         diagonal = (1 - self.person_ridge * noise) / self.ridge - noise * shares[targets] / counts
         diagonal -= squared_norms(within + self._sums[targets] / counts[:, None])

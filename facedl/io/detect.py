@@ -23,7 +23,7 @@ _SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
 
 # The mean landmarks of a frontal face (eyes, nose tip, mouth corners), with the eyes 1 apart.
 _TEMPLATE = np.array([-0.5, 0.5, 0.566j, -0.421 + 1.04j, 0.421 + 1.04j])
-_FINEST = 1600  # the longer side of the most detailed pass
+_FINEST = 2048  # the longer side of the most detailed pass
 _CLOSE = 128  # that of the pass for a face that fills the frame
 _SIDEWAYS = 400  # and that of the last resort
 _GLIMPSE, _CERTAIN = 0.5, 0.8  # the confidence that earns a second look, and that passes it

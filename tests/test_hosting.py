@@ -130,6 +130,7 @@ def test_ctrl_c_stops_a_long_fit():
     process = start(
         "-c",
         PRELUDE
+        + "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # if ignored
         + "Y = np.random.default_rng(0).normal(size=(500, 3000))\n"
         + "report = lambda step, terms: step == 1 and print('running', flush=True)\n"
         + "facedl.fit_ksvd(Y, np.arange(3000) % 9, n_atoms=600, n_iter=10**6, callback=report)",

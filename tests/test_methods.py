@@ -194,6 +194,17 @@ def test_patch_features_work(name):
     assert_array_equal(METHODS[name].fit(images, labels, features="patches").predict(probes), truth)
 
 
+def test_drla_holds_up_with_more_atoms_than_features():
+    data = facedl.datasets.make_faces(20, 40, size=(12, 12))
+    tested = np.arange(len(data)) % 4 == 0
+
+    def accuracy(n_atoms):
+        model = facedl.fit_drla(data.images[~tested], data.labels[~tested], n_atoms=n_atoms)
+        return np.mean(model.predict(data.images[tested]) == data.labels[tested])
+
+    assert min(accuracy(200), accuracy(300), accuracy(None)) > accuracy(100) - 0.1
+
+
 def test_the_default_atom_count_is_capped(monkeypatch):
     monkeypatch.setattr(_training, "DEFAULT_ATOM_CAP", 9)
     assert facedl.fit_drla(*people()[:2]).dictionary.shape[1] == 9

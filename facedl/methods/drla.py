@@ -28,9 +28,9 @@ def fit_drla(
     n_atoms: int | None = None,
     n_nonzero: int | None = None,
     n_iter: int = 10,
-    alpha: float = 3e-4,
-    beta: float = 1e-4,
-    gamma: float = 3e-3,
+    alpha: float = 6e-4,
+    beta: float = 1e-3,
+    gamma: float = 3e-2,
     k: int = 5,
     delta: float = 4.0,
     **common: Unpack[Common],
@@ -51,7 +51,8 @@ def fit_drla(
             distinct samples, so further atoms repeat those.
         n_nonzero: Atoms in a probe's code; by default 80, or less for little data.
         n_iter: Sweeps in each stage.
-        alpha: The weight of the atoms' locality.
+        alpha: The weight of the atoms' locality. With more atoms than features, keep it below a
+            thirtieth of `gamma`, or the codes blur across the graph from sweep to sweep.
         beta: The weight of the label embedding. Keep it well below `gamma`.
         gamma: The weight that ties X and V together.
         k: Neighbours of each atom in the graph.
@@ -75,9 +76,9 @@ def fit_lcle(
     n_atoms: int | None = None,
     n_nonzero: int | None = None,
     n_iter: int = 10,
-    alpha: float = 3e-4,
-    beta: float = 1e-4,
-    gamma: float = 3e-3,
+    alpha: float = 6e-4,
+    beta: float = 1e-3,
+    gamma: float = 3e-2,
     k: int = 5,
     delta: float = 4.0,
     **common: Unpack[Common],

@@ -31,6 +31,12 @@ def check_real(name: str, value: Any, *, positive: bool = False) -> float:
     return float(value)
 
 
+def check_share(name: str, value: Any, *, positive: bool = False) -> float:
+    if (share := check_real(name, value, positive=positive)) >= 1:
+        raise InputError(f"{name} is a share below 1, such as 0.01 for 1%, not {value!r}")
+    return share
+
+
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
@@ -88,7 +94,12 @@ class Samples:
             raise self.error(part, ~np.isfinite(rows).all(axis=1), "holds NaN or infinity")
         return rows
 
-    def error(self, part: slice, bad: Array, problem: str) -> InputError:
+    def compact_rows(self) -> Array:
+        """A copy of all `rows`, as bytes or float32 if they were given so."""
+        is_kept = self.array.ndim < 4 and self.array.dtype in (np.uint8, np.float32)
+        return np.array(self.rows(dtype=self.array.dtype if is_kept else np.float64), order="C")
+
+    def error(self, part: slice, bad: ArrayLike, problem: str) -> InputError:
         """The error for the first sample of `part` that the mask `bad` marks."""
         index = (part.start or 0) + int(np.argmax(bad))
         return InputError(f"sample {index} of {self.name} {problem}")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from facedl._text import printable
 from facedl._validate import Array, as_labels, as_samples, check_int
 from facedl.errors import InputError
 from facedl.evaluation.charts import (
@@ -23,7 +24,6 @@ from facedl.evaluation.charts import (
     new_figure,
     open_set,
 )
-from facedl.evaluation.tables import printable
 from facedl.features.base import UnitLength
 from facedl.features.patches import PatchFeatures
 from facedl.features.whitened import WhitenedPatches

@@ -12,7 +12,7 @@ import numpy as np
 
 import facedl
 from facedl._extras import require
-from facedl._threads import chunks, parallel_map, threads
+from facedl._threads import threads
 from facedl._validate import Array, as_samples
 from facedl.methods import METHODS, Method
 
@@ -254,14 +254,8 @@ class PatchDictionary(_Transformer):
 
     def transform(self, X: Any) -> Array:
         samples = as_samples("X", _columns(self._read(X)), self.image_shape_)
-        features = np.empty((len(samples), self._n_features_out), np.float32)
-
-        def fill(part: slice) -> None:
-            features[part] = self.front_end_.transform(samples, part)
-
         with threads(self.n_threads):
-            parallel_map(fill, chunks(len(samples), 64))
-        return features
+            return self.front_end_.transform(samples).astype(np.float32)
 
     @property
     def _n_features_out(self) -> int:

@@ -188,9 +188,7 @@ def test_a_command_loads_only_what_it_needs(run):
     assert not loaded_by("identify", "m", "new/0.png") & {"cv2", "pooch", "filelock", "sklearn"}
 
 
-def test_executors_give_the_local_results_even_when_a_worker_dies(run, tmp_path):
-    from distributed import Client, LocalCluster
-
+def test_executors_give_the_local_results_even_when_a_worker_dies(run, dask_client, tmp_path):
     marker = tmp_path / "died"
 
     class Fatal(facedl.Model):
@@ -204,26 +202,12 @@ def test_executors_give_the_local_results_even_when_a_worker_dies(run, tmp_path)
     local = facedl.identify_files(model, ["faces", "new"])
     with ThreadPoolExecutor(2) as pool:
         assert facedl.identify_files(model, ["faces", "new"], executor=pool) == local
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            local_directory=tmp_path,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        assert run(command, "--scheduler", cluster.scheduler_address, code=1) == run(
-            command, code=1
-        )
-        fatal = Fatal(**model.__getstate__())
-        assert (
-            facedl.identify_files(fatal, ["faces", "new"], executor=client.get_executor()) == local
-        )
-        assert marker.exists()
-        assert not any(name.startswith("facedl") for name in cluster.scheduler.worker_plugins)
+    cluster, executor = dask_client.cluster, dask_client.get_executor()
+    assert run(command, "--scheduler", cluster.scheduler_address, code=1) == run(command, code=1)
+    fatal = Fatal(**model.__getstate__())
+    assert facedl.identify_files(fatal, ["faces", "new"], executor=executor) == local
+    assert marker.exists()
+    assert not any(name.startswith("facedl") for name in cluster.scheduler.worker_plugins)
 
 
 def test_eight_photos_a_person_name_the_rest(run, real_data, monkeypatch):

@@ -249,7 +249,7 @@ def answering(answer):
         ({"methods": [answering(lambda H: [0] * 30)]}, "not a training label"),
         ({"methods": ["crc"], "atoms": [5]}, "free to vary"),
         ({"atoms": [0]}, "each atom count"),
-        ({"noise": 20}, "such as 0.2"),
+        ({"noise": 20}, "noise is a share below 1"),
         ({"corrupt": "all"}, "corrupt must be"),
         ({"strangers": 0.01}, "holds out 0 of 6"),
         ({"splits": ([0, 1], [1])}, "both parts"),
@@ -283,9 +283,7 @@ def test_an_executor_changes_nothing(pool):
         assert same_answers(run(executor=executor), run())
 
 
-def test_dask_gives_the_local_results_when_a_worker_dies(tmp_path, capsys):
-    from distributed import Client, LocalCluster
-
+def test_dask_gives_the_local_results_when_a_worker_dies(dask_client, tmp_path, capsys):
     from facedl.cli import main
 
     marker, here = tmp_path / "died", os.getpid()
@@ -301,20 +299,9 @@ def test_dask_gives_the_local_results_when_a_worker_dies(tmp_path, capsys):
     command = ["evaluate", str(tmp_path / "faces.npz"), "--methods", "crc", "--json"]
     (tmp_path / "mine.py").write_text("import facedl\nfit = lambda Y, y: facedl.fit_crc(Y, y)")
     command += ["--add", f"{tmp_path / 'mine.py'}:fit"]
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            local_directory=tmp_path,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        with pytest.raises(SystemExit, match="0"):
-            main([*command, "--scheduler", cluster.scheduler_address])
-        remote = run(executor=client)
+    with pytest.raises(SystemExit, match="0"):
+        main([*command, "--scheduler", dask_client.cluster.scheduler_address])
+    remote = run(executor=dask_client)
     assert marker.exists()
     assert same_answers(remote, run())
     printed = [row["accuracies"] for row in json.loads(capsys.readouterr().out)["rows"]]

@@ -22,9 +22,9 @@ from hypothesis import strategies as st
 import facedl
 from facedl._parts import Part
 from facedl.errors import FacedlError, InputError, ModelFileError
-from facedl.io import _schema
-from facedl.io.model_file import check_destination
 from facedl.methods import METHODS
+from facedl.storage import schema
+from facedl.storage.model_file import check_destination
 
 FACES = facedl.datasets.make_faces(4, 4, (12, 12))
 GALLERY, LABELS, PROBES = FACES.images[::2], FACES.labels[::2], FACES.images[1::2]
@@ -109,12 +109,12 @@ def test_parts_have_distinct_names_and_only_facedls_own_answer():
     class Foreign(Part):
         pass
 
-    for module in _schema.part_modules():
+    for module in schema.part_modules():
         import_module(module)
-    for kind in _schema._own_parts():
-        assert inspect.isabstract(kind) or _schema.find_kind(kind.__name__) is kind
-    with pytest.raises(_schema.UnknownPartError):
-        _schema.find_kind("Foreign")
+    for kind in schema._own_parts():
+        assert inspect.isabstract(kind) or schema.find_kind(kind.__name__) is kind
+    with pytest.raises(schema.UnknownPartError):
+        schema.find_kind("Foreign")
 
 
 @pytest.mark.parametrize(

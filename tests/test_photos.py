@@ -12,10 +12,10 @@ from PIL import Image
 
 import facedl
 from facedl.errors import DataError, InputError, MissingExtraError
-from facedl.io import detect, photos
-from facedl.io.detect import Detector, DetectorError, Framing
-from facedl.io.kinds import Judge
-from facedl.io.photos import PhotoReader
+from facedl.photos import cutouts, detect
+from facedl.photos.cutouts import PhotoReader
+from facedl.photos.detect import Detector, DetectorError, Framing
+from facedl.photos.kinds import Judge
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +84,7 @@ def test_alignment_undoes_tilt_and_scale(people, read, change, tmp_path):
 def test_a_phone_photo_gives_every_face_in_upright_pixels(
     people, read, tmp_path, monkeypatch, most_detail
 ):
-    monkeypatch.setattr(photos, "_MOST_DETAIL", most_detail)
+    monkeypatch.setattr(cutouts, "_MOST_DETAIL", most_detail)
     canvas = Image.new("RGB", (3000, 4000), "grey")
     canvas.paste(Image.open(people[4][0]).resize((2500, 2500)), (0, 0))
     canvas.paste(Image.open(people[1][0]).resize((150, 150)), (2000, 3500))
@@ -97,7 +97,7 @@ def test_a_phone_photo_gives_every_face_in_upright_pixels(
 
 
 def test_the_detector_prints_nothing_and_travels(people, capfd):
-    image = photos.read_photo(people[0][0])[0]
+    image = cutouts.read_photo(people[0][0])[0]
     detector = Detector()
     twin = pickle.loads(pickle.dumps(detector))
     np.testing.assert_array_equal(twin.find(image)[0].box, detector.find(image)[0].box)

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from facedl._extras import require
+from facedl._text import aligned, printable
 from facedl.errors import InputError
 from facedl.methods import METHODS
 
@@ -32,15 +33,11 @@ MethodOptions = Annotated[
     ),
 ]
 
-# Control characters, line breaks, overrides of the writing direction, and undecodable bytes.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
 
 def plain(value: Any) -> str:
     """`value` as one line that a terminal shows and does not act on."""
-    text = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
     encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+    return printable(value).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def say(line: Any = "") -> None:
@@ -72,15 +69,9 @@ def print_table(
     from rich.cells import cell_len
 
     lines = [[plain(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    flush_right = set(right)
-    for line in lines:
-        cells = []
-        for title, cell, width in zip(header, line, widths, strict=True):
-            padding = " " * (width - cell_len(cell))
-            cells.append(padding + cell if title in flush_right else cell + padding)
-        print("  ".join(cells).rstrip())
+    head, *body = aligned(lines, right=[header.index(title) for title in right])
+    for line in (head, ["-" * cell_len(cell) for cell in head], *body):
+        print("  ".join(line).rstrip())
 
 
 def show_progress() -> bool:

@@ -28,8 +28,8 @@ from facedl.cli.common import (
 from facedl.methods import METHODS, find_method
 
 if TYPE_CHECKING:
-    from facedl.io.intake import Report
     from facedl.model.model import Model
+    from facedl.photos.intake import Report
 
 _BOX = "{2}x{3} at {0},{1}"
 
@@ -60,7 +60,7 @@ def train(
     reader: dict[str, Any],
 ) -> None:
     """Learn people from their photos or face crops."""
-    from facedl.io.model_file import check_destination
+    from facedl.storage.model_file import check_destination
 
     method = find_method(method)
     options = parse_options(option, [method]) | {"seed": seed}
@@ -108,7 +108,7 @@ def identify(
     scheduler: Scheduler = None,
 ) -> None:
     """Name every face in the photos; a stranger is "unknown"."""
-    from facedl.io.readers import as_files
+    from facedl.photos.readers import as_files
 
     loaded = facedl.load(model)
     files, skipped = as_files(photos)
@@ -158,7 +158,7 @@ def enroll(
     n_threads: Threads = None,
 ) -> None:
     """Add a new person, or more photos of a known one."""
-    from facedl.io.people import find_label
+    from facedl.photos.people import find_label
 
     reports = []
 
@@ -188,7 +188,7 @@ def enroll(
 
 def remove(model: ModelFile, name: Name, as_json: Json = False) -> None:
     """Delete a person's name and images from the model."""
-    from facedl.io.people import find_label
+    from facedl.photos.people import find_label
 
     def drop(old: "Model") -> "Model":
         label = find_label(old, name)
@@ -221,8 +221,8 @@ def info(model: ModelFile, as_json: Json = False) -> None:
 
 
 def _summary(model: "Model", path: Path) -> dict[str, Any]:
-    from facedl.io.people import image_counts
-    from facedl.io.readers import input_kind
+    from facedl.photos.people import image_counts
+    from facedl.photos.readers import input_kind
 
     return {
         "file": path,

@@ -16,8 +16,8 @@ from facedl.errors import FacedlError, InputError
 from facedl.evaluation.corruption import Corruption
 from facedl.evaluation.rows import Row
 from facedl.evaluation.splits import Split
-from facedl.io._atomic import replacing
 from facedl.model.model import Model
+from facedl.storage.atomic import replacing
 
 _BLOCK_SCORES = 2**24  # scores held at a time
 

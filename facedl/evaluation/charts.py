@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from facedl._extras import require
+from facedl._text import printable
 from facedl.errors import InputError
 from facedl.evaluation.entry import Entry
-from facedl.evaluation.tables import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,14 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facedl._validate import Array, check_choice, check_real
-from facedl.errors import InputError
-
-
-def check_share(name: str, value: float, *, positive: bool = False) -> float:
-    if (share := check_real(name, value, positive=positive)) >= 1:
-        raise InputError(f"{name} is a share below 1, such as 0.2 for 20%, not {value!r}")
-    return share
+from facedl._validate import Array, check_choice, check_share
 
 
 @dataclass(frozen=True)

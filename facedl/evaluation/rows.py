@@ -13,8 +13,6 @@ from facedl._validate import Array, as_samples, check_int
 from facedl.errors import InputError
 from facedl.methods import METHODS, find_method
 
-_MIRRORING = ("msdl-lcc", "mfi-dl")  # they cannot run on plain vectors
-
 
 @dataclass(frozen=True)
 class Row:
@@ -87,7 +85,7 @@ class _Classifier:
 
 def default_methods(has_images: bool) -> list[str]:
     """Every method that can run on the data."""
-    return [key for key in METHODS if has_images or key not in _MIRRORING]
+    return [key for key, method in METHODS.items() if has_images or not method.needs_images]
 
 
 def make_rows(methods: Any, atoms: Sequence[int] | None = None) -> list[Row]:

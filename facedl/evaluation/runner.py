@@ -14,10 +14,10 @@ import facedl
 from facedl._distributed import map_shared
 from facedl._progress import progress_bar
 from facedl._threads import chunks
-from facedl._validate import check_int
+from facedl._validate import check_int, check_share
 from facedl.errors import InputError
 from facedl.evaluation.cells import Experiment, Outcome, run_cell
-from facedl.evaluation.corruption import Corruption, check_share
+from facedl.evaluation.corruption import Corruption
 from facedl.evaluation.entry import Entry
 from facedl.evaluation.fingerprint import array_digest, fingerprint, source_digest
 from facedl.evaluation.results import Evaluation

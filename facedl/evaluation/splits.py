@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from facedl._classes import members
 from facedl._validate import Array, check_int
 from facedl.errors import InputError
 
@@ -31,7 +32,7 @@ def draw_split(labels: Array, n_train: int, first: int = 0, seed: int = 0) -> Sp
         )
     rng = np.random.default_rng(seed)
     trains = np.zeros(len(targets), bool)
-    for own in np.split(np.argsort(targets, kind="stable"), np.cumsum(counts)[:-1]):
+    for own in members(targets):
         trains[own[:first]] = True
         trains[rng.permutation(own[first:])[: n_train - first]] = True
     return Split(np.flatnonzero(trains), np.flatnonzero(~trains))

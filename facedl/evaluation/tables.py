@@ -11,8 +11,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
-# Control characters, line breaks, overrides of the writing direction, and undecodable bytes.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from facedl._text import aligned, printable
+
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -24,12 +24,6 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "*": "{*}",
     "±": r"$\pm$",
 }
-
-
-def printable(value: Any) -> str:
-    """`value` on one line, with control characters spelled out."""
-    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 @dataclass(frozen=True)
@@ -70,12 +64,7 @@ class Table:
 
     def _aligned(self, escape: Callable[[str], str]) -> list[list[str]]:
         lines = [[escape(cell) for cell in row] for row in (self.header, *self.rows)]
-        widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-        for line in lines:
-            for column, cell in enumerate(line):
-                padding = " " * (widths[column] - cell_len(cell))
-                line[column] = padding + cell if column else cell + padding
-        return lines
+        return aligned(lines, right=range(1, len(self.header)))
 
 
 def _markdown(text: str) -> str:

@@ -1,12 +1,11 @@
 """Straightening of crops, by matching their edges with those of the training set's mean face."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from facedl._parts import Part
+from facedl._parts import Part, lazy
 from facedl._validate import Array
 from facedl.features._images import check_learned, correlate, indices, pack, shrink, warp
 
@@ -49,7 +48,7 @@ class Aligner(Part):
         weights = np.exp(logits - logits.max(axis=2, keepdims=True))
         return (weights @ _POSES)[:, 0] / weights.sum(axis=2)
 
-    @cached_property
+    @lazy
     def _turned(self) -> Array:
         """The template at each zoom and angle, as unit filters."""
         cos, sin, slope = (warp(np.array([m] * len(_TURNS)), -_TURNS) for m in self.template)

@@ -1,12 +1,14 @@
 """What every front end offers, and the plainest one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from facedl._linalg import unit_rows
 from facedl._parts import Part
+from facedl._threads import chunks, parallel_map
 from facedl._validate import Array, Samples
 
 
@@ -22,6 +24,25 @@ class FrontEnd(Part, ABC):
     @abstractmethod
     def n_outputs(self, n_inputs: int) -> int:
         """The length of the feature vector of a sample with `n_inputs` numbers."""
+
+    def features(self, samples: Samples, part: slice) -> Array:
+        """`transform`, with an error for a sample that has nothing in it to recognise."""
+        features = self.transform(samples, part)
+        if (blank := ~features.any(axis=1)).any():
+            raise samples.error(part, blank, "is blank, so it shows nobody: leave it out")
+        return features
+
+    def describe(self, samples: Samples, advance: Callable[[int], None] = lambda n: None) -> Array:
+        """The `features` of all samples. `advance` hears how many each block had."""
+        empty = self.transform(samples, slice(0, 0))
+        out = np.empty((len(samples), empty.shape[1]), empty.dtype)
+
+        def fill(part: slice) -> None:
+            out[part] = self.features(samples, part)
+            advance(part.stop - part.start)
+
+        parallel_map(fill, chunks(len(samples), 128))
+        return out
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ docs/recogniser.md describes the steps, and what each of them is worth.
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from facedl._kernels.patches import FLOOR, LANES, SIDE, pool, quantise
 from facedl._linalg import eigh, gram, squared_norms, unit_rows
+from facedl._parts import lazy
 from facedl._threads import chunks, parallel_map
 from facedl._validate import Array, Samples
 from facedl.features._images import (
@@ -93,7 +94,7 @@ class PatchFeatures(FrontEnd):
         quantise(cells.reshape(-1, width), ZERO, _STEPS, out.reshape(-1, width))
         out[~images.any(axis=(1, 2))] = 0
 
-    @cached_property
+    @lazy
     def _packed(self) -> tuple[Array, Array, Array]:
         return *_pack_dictionary(self.atoms, self.whitener), pack(self.mixer)
 

@@ -1,12 +1,12 @@
 """Patch features in few dimensions, for the methods that learn a dictionary on top of them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from facedl._linalg import eigh, gram, matmul, unit_rows
+from facedl._parts import lazy
 from facedl._validate import Array, Samples
 from facedl.errors import InputError
 from facedl.features.base import FrontEnd
@@ -41,7 +41,7 @@ class WhitenedPatches(FrontEnd):
         features = _signed(self.patches.transform(samples, part))
         return unit_rows(matmul(features, self._directions.T) * self.scales)
 
-    @cached_property
+    @lazy
     def _directions(self) -> Array:
         return _signed(self.components)
 

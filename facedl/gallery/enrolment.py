@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from facedl._threads import threads
-from facedl._validate import Array, Samples, as_labels
+from facedl._validate import Array, as_labels
 from facedl.errors import InputError
 from facedl.methods import METHODS
-from facedl.methods.recommended import describe
+from facedl.methods.recommended import gallery_features
 from facedl.model.base import Gallery
 from facedl.model.model import Model
 from facedl.model.ridge import RidgeScorer
@@ -41,10 +41,15 @@ def enroll(
     samples = model.check_samples("images", images)
     added = as_labels([labels] * len(samples) if np.isscalar(labels) else labels, samples)
     joined = _join(model.classes[model.gallery.targets], added)
+    if model.refits and samples.image_shape != model.image_shape:
+        raise InputError(
+            f"the images are {samples.image_shape} and {model.method} is fitted again on "
+            f"images of {model.image_shape}: resize them"
+        )
     with threads(n_threads):
-        rows = describe(model.front_end, samples, progress)  # which also refuses blank images
+        rows = gallery_features(model.front_end, samples, progress)  # it also refuses blank images
         if model.refits:
-            rows = _as_kept(model, samples)
+            rows = samples.compact_rows()
         rows = np.concatenate([model.gallery.samples, rows])
         earlier = model.scorer if isinstance(model.scorer, RidgeScorer) else None
         return _rebuild(model, rows, joined, earlier, progress)
@@ -86,18 +91,6 @@ def _rebuild(
     classes, targets = np.unique(labels, return_inverse=True)
     gallery = Gallery(classes, targets.astype(np.int64), rows)
     return replace(model, gallery=gallery, scorer=fit_scorer(gallery, earlier))
-
-
-def _as_kept(model: Model, samples: Samples) -> Array:
-    """New samples as rows for a gallery of inputs, in its type if that loses nothing."""
-    if samples.image_shape != model.image_shape:
-        raise InputError(
-            f"the images are {samples.image_shape} and {model.method} is fitted again on "
-            f"images of {model.image_shape}: resize them"
-        )
-    dtype = model.gallery.samples.dtype
-    fits = samples.array.ndim < 4 and np.can_cast(samples.array.dtype, dtype)
-    return samples.rows(dtype=dtype if fits else np.float64)
 
 
 def _kind(labels: Array) -> str:

@@ -1,1 +1,1 @@
-"""Files: images, data sets, photos and models."""
+"""Reading images and data sets."""

@@ -91,8 +91,14 @@ def read_image(path: PathLike, *, color: bool = False, max_side: int | None = No
             ) from error
         raise
     if color and pixels.ndim == 2:
-        return np.repeat(_to_bytes(pixels)[..., None], 3, axis=2)
+        return np.repeat(to_bytes(pixels)[..., None], 3, axis=2)
     return pixels
+
+
+def longer_side(path: Path) -> int:
+    """The longer side of an image in pixels, from its header."""
+    with reading(path, "an image"), path.open("rb") as file:
+        return max(_open(file, path).size)
 
 
 def resize(image: Array, size: tuple[int, int]) -> Array:
@@ -147,7 +153,7 @@ def _decode(image: Any, color: bool, max_side: int | None) -> Array:
     return pixels
 
 
-def _to_bytes(deep: Array) -> Array:
+def to_bytes(deep: Array) -> Array:
     """Stretch to 0..255, since 10- and 12-bit cameras fill only part of a 16-bit file's range."""
     values = np.nan_to_num(deep.astype(np.float32), posinf=0, neginf=0)
     values -= min(values.min(), 0)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from facedl import _linalg
+from facedl._classes import members, one_hot, ranks
 from facedl._threads import chunks, parallel_map
 from facedl._validate import Array
 from facedl.methods._training import Training
@@ -18,12 +18,6 @@ _CLASS_ITERATIONS = 3
 _RIDGE = 1e-10  # stands in for the pseudo-inverse where the codes' Gram matrix is singular
 
 
-def one_hot(targets: Array, n_classes: int) -> csr_array:
-    """(n, n_classes), with a one at each target."""
-    n = len(targets)
-    return csr_array((np.ones(n), targets, np.arange(n + 1)), shape=(n, n_classes))
-
-
 def class_dictionaries(
     task: Training, rows: Array, n_atoms: int, n_nonzero: int
 ) -> tuple[Array, Array]:
@@ -31,21 +25,19 @@ def class_dictionaries(
 
     Atoms are dealt to the classes in turn, for as long as a class has distinct samples left.
     """
-    order = task.distinct
-    sizes = np.bincount(task.targets[order])
-    starts = np.cumsum(sizes) - sizes
-    turns = np.arange(len(order)) - np.repeat(starts, sizes)
-    deck = task.targets[order][np.argsort(turns, kind="stable")]
-    counts = np.bincount(deck[:n_atoms], minlength=len(sizes))
+    targets = task.targets[task.distinct]
+    groups = members(targets)
+    deck = targets[np.argsort(ranks(targets), kind="stable")]
+    counts = np.bincount(deck[:n_atoms], minlength=len(groups))
 
     def learn_class(c: int) -> Array:
-        own = rows[order[starts[c] : starts[c] + sizes[c]]]
-        if counts[c] in (0, sizes[c]):  # with an atom a sample, K-SVD has nothing to improve
+        own = rows[task.distinct[groups[c]]]
+        if counts[c] in (0, len(own)):  # with an atom a sample, K-SVD has nothing to improve
             return own[: counts[c]]
         return learn(own, counts[c], n_nonzero, n_iter=_CLASS_ITERATIONS, seed=task.seed)[0]
 
-    atoms = np.concatenate(parallel_map(learn_class, range(len(sizes))))
-    return atoms, np.repeat(np.arange(len(sizes)), counts)
+    atoms = np.concatenate(parallel_map(learn_class, range(len(groups))))
+    return atoms, np.repeat(np.arange(len(groups)), counts)
 
 
 def inner(a: Array, b: Array) -> float:
@@ -74,7 +66,7 @@ def linear_classifier(task: Training, codes_of: CodesOf, ridge: float = 1.0) -> 
     for part in chunks(len(task.targets), _BLOCK):
         codes = codes_of(part)
         moments = moments + _linalg.gram(codes.T)
-        sums = sums + one_hot(task.targets[part], len(task.classes)).T @ codes
+        sums = sums + one_hot(task.targets[part], len(task.classes)) @ codes
     return np.ascontiguousarray(_linalg.solve(moments, sums, ridge).T)
 
 

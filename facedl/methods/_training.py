@@ -8,17 +8,18 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
+from facedl._classes import members
 from facedl._limits import check_atoms, check_memory
 from facedl._linalg import gram
 from facedl._parts import lazy
 from facedl._progress import progress_bar
-from facedl._threads import chunks, parallel_map, threads
+from facedl._threads import threads
 from facedl._validate import Array, Samples, as_labels, as_samples, check_choice, check_int
 from facedl.errors import InputError
 from facedl.features.base import FrontEnd, UnitLength
 from facedl.methods import METHODS
 from facedl.model.base import Coder, Gallery, Scorer
-from facedl.model.model import Model, refuse_blank
+from facedl.model.model import Model
 from facedl.model.scorers import LinearScorer
 from facedl.sparse.ksvd import duplicates
 
@@ -68,17 +69,9 @@ class Training:
         return self.transform(self.samples)
 
     def transform(self, samples: Samples) -> Array:
-        front_end = self.front_end
-        shape = len(samples), front_end.n_outputs(samples.n_features)
-        check_memory(24 * shape[0] * shape[1], "this fit", "use fewer or smaller samples")
-        rows = np.empty(shape)
-
-        def fill(part: slice) -> None:
-            rows[part] = front_end.transform(samples, part)
-            refuse_blank(samples, part, rows[part])
-
-        parallel_map(fill, chunks(len(samples), 256))
-        return rows
+        n_floats = len(samples) * self.front_end.n_outputs(samples.n_features)
+        check_memory(24 * n_floats, "this fit", "use fewer or smaller samples")
+        return self.front_end.describe(samples)
 
     @lazy
     def distinct(self) -> Array:
@@ -87,14 +80,12 @@ class Training:
         Only so many atoms can be learned. Further ones would be rounding noise that OMP picks up
         and the classifier has never seen.
         """
-        order = np.argsort(self.targets, kind="stable")
 
-        def sift(members: Array) -> Array:
-            copies = np.flatnonzero(duplicates(gram(self.rows[members[:DEFAULT_ATOM_CAP]])))
-            return np.delete(members, copies)
+        def sift(own: Array) -> Array:
+            copies = np.flatnonzero(duplicates(gram(self.rows[own[:DEFAULT_ATOM_CAP]])))
+            return np.delete(own, copies)
 
-        classes = np.split(order, np.cumsum(np.bincount(self.targets))[:-1])
-        return np.concatenate([sift(members) for members in classes])
+        return np.concatenate([sift(own) for own in members(self.targets)])
 
     def atom_count(self, n_atoms: int | None) -> int:
         """How many atoms to learn: by default one a sample, up to a cap that bounds the cost."""
@@ -141,9 +132,6 @@ class Training:
             repeats = np.arange(options["n_atoms"]) % len(coder.atoms)  # if more than were learned
             coder = replace(coder, atoms=coder.atoms[repeats])
             scorer = LinearScorer(scorer.weights[repeats])
-        given = self.samples.array.dtype
-        is_kept = self.samples.array.ndim < 4 and given in (np.uint8, np.float32)
-        kept = np.array(self.samples.rows(dtype=given if is_kept else np.float64), order="C")
         plain = {name: np.asarray(value).item() for name, value in options.items()}
         return Model(
             method=self.method,
@@ -153,7 +141,7 @@ class Training:
             front_end=self.front_end,
             coder=coder,
             scorer=scorer,
-            gallery=Gallery(self.classes, self.targets, kept),
+            gallery=Gallery(self.classes, self.targets, self.samples.compact_rows()),
             history=self.history,
         )
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from facedl import _linalg
+from facedl._classes import one_hot
 from facedl._validate import Array, check_int, check_real
 from facedl.methods import _steps
 from facedl.methods._training import Common, Training, training
@@ -125,7 +126,7 @@ def _fit_stacked(
     scales = np.sqrt(given.get("alpha", 0) * counts + given.get("beta", 0))
 
     first = np.hstack([D, _classifier(task, Pursuit(D, sparsity)(Y), _START_RIDGE) * scales])
-    stacked = np.hstack([Y, _steps.one_hot(task.targets, n_classes).toarray() * scales])
+    stacked = np.hstack([Y, one_hot(task.targets, n_classes).T.toarray() * scales])
     atoms, codes = _run_ksvd(task, stacked, first, sparsity, n_iter)
 
     D, W = np.hsplit(atoms, [Y.shape[1]])

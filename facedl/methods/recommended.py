@@ -5,12 +5,12 @@ from numpy.typing import ArrayLike
 
 from facedl._limits import check_memory
 from facedl._progress import progress_bar
-from facedl._threads import chunks, parallel_map, threads
+from facedl._threads import threads
 from facedl._validate import Array, Samples, as_labels, as_samples, check_int
 from facedl.errors import InputError
 from facedl.features.base import FrontEnd, UnitLength
 from facedl.model.base import Gallery
-from facedl.model.model import Model, refuse_blank
+from facedl.model.model import Model
 from facedl.model.ridge_fit import EXACT_SAMPLES, fit_scorer
 
 
@@ -56,7 +56,8 @@ def fit(
             from facedl.features.patches import learn_patches
 
             front_end = learn_patches(samples, seed=seed, mirror=bool(mirror))
-        gallery = Gallery(classes, targets.astype(np.int64), describe(front_end, samples, progress))
+        features = gallery_features(front_end, samples, progress)
+        gallery = Gallery(classes, targets.astype(np.int64), features)
         with progress_bar(progress, "Fitting the classifier", None):
             scorer = fit_scorer(gallery)
     return Model(
@@ -71,19 +72,11 @@ def fit(
     )
 
 
-def describe(front_end: FrontEnd, samples: Samples, progress: bool) -> Array:
+def gallery_features(front_end: FrontEnd, samples: Samples, progress: bool) -> Array:
     """The features that the gallery keeps of these samples, (n, features)."""
     empty = front_end.transform(samples, slice(0, 0))
     n, width = len(samples), empty.shape[1]
     n_bytes = n * (width * empty.itemsize + 16 * min(n, EXACT_SAMPLES, 2 * width))
     check_memory(n_bytes, f"a gallery of {n:,} samples", "use fewer samples")
-    features = np.empty((n, width), empty.dtype)
     with progress_bar(progress, "Describing faces", n) as advance:
-
-        def fill(part: slice) -> None:
-            features[part] = front_end.transform(samples, part)
-            refuse_blank(samples, part, features[part])
-            advance(part.stop - part.start)
-
-        parallel_map(fill, chunks(n, 64))
-    return features
+        return front_end.describe(samples, advance)

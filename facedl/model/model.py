@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from facedl._linalg import matmul
 from facedl._parts import Part, lazy, read_only
 from facedl._threads import chunks, parallel_map, threads
-from facedl._validate import Array, Samples, as_samples, check_features, check_real, real_array
+from facedl._validate import Array, Samples, as_samples, check_features, check_share, real_array
 from facedl.errors import InputError
 from facedl.features.base import FrontEnd
 from facedl.model.base import Coder, Gallery, Scorer
@@ -120,9 +120,7 @@ class Model(Part):
         enrolled samples alone, at the first call. A blank probe is refused and has the label None,
         which makes the labels an array of objects.
         """
-        rate = check_real("false_accept_rate", false_accept_rate, positive=True)
-        if rate >= 1:
-            raise InputError(f"false_accept_rate is a share below 1, such as 0.01, not {rate:g}")
+        rate = check_share("false_accept_rate", false_accept_rate, positive=True)
         samples = self.check_samples("H", H)
         named, scores = np.full(len(samples), -1), np.zeros(len(samples))
         accepted = np.zeros(len(samples), bool)
@@ -231,16 +229,7 @@ class Model(Part):
         samples = self.check_samples("H", H)
 
         def run(part: slice) -> Result:
-            features = self.front_end.transform(samples, part)
-            refuse_blank(samples, part, features)
-            return function(features)
+            return function(self.front_end.features(samples, part))
 
         with threads(n_threads):
             return parallel_map(run, chunks(len(samples), _BLOCK) or [slice(0, 0)])
-
-
-def refuse_blank(samples: Samples, part: slice, features: Array) -> None:
-    """Raise for a sample that has nothing in it to recognise."""
-    blank = ~np.asarray(features.any(axis=1))
-    if blank.any():
-        raise samples.error(part, blank, "is blank, so it shows nobody: leave it out")

@@ -14,18 +14,13 @@ Everything follows from the precision ``Q = (X Xᵀ + Σ + ∞ 1 1ᵀ)⁻¹``, t
 from abc import ABC, abstractmethod
 
 import numpy as np
-import scipy.sparse
 
+from facedl._classes import one_hot
 from facedl._linalg import gram, inverse, inverse_factor, matmul, squared_norms, times_lower
 from facedl._threads import chunks, parallel_map
 from facedl._validate import Array
 
 _BLOCK_SCORES = 2**23  # leave-one-out scores that one thread holds at a time
-
-
-def one_hot(targets: Array, dtype: type = np.float64) -> scipy.sparse.csr_array:
-    """``Yᵀ``, (classes, samples): multiplying by it sums each class's rows."""
-    return scipy.sparse.csr_array((np.ones(len(targets), dtype), (targets, range(len(targets)))))
 
 
 def balance(counts: Array) -> Array:
@@ -124,7 +119,7 @@ class Dual(Regression):
         self.precision = inverse(system, ridge)
         sums = self.precision.sum(axis=0)
         self.precision -= np.outer(sums, sums / sums.sum())
-        members = one_hot(targets)
+        members = one_hot(targets, len(self.counts))
         self.a = (members @ self.precision).T
         self._b = members @ self.a
         self._own = self._b.diagonal()
@@ -153,7 +148,7 @@ class Primal(Regression):
         # Centring on the mean that weighs the classes as Σ does separates W from b.
         masses = self._masses(self.counts).astype(dtype)
         shares = masses / masses.sum()
-        members = one_hot(targets, dtype.type)
+        members = one_hot(targets, len(self.counts), dtype)
         centre = (shares / self.counts) @ (members @ products)
         x = times_lower(products - centre.astype(dtype), basis, True)
         means = members @ x / self.counts[:, None].astype(dtype)

@@ -4,12 +4,13 @@ import itertools
 
 import numpy as np
 
+from facedl._classes import ranks
 from facedl._threads import parallel_map
 from facedl._validate import Array
 from facedl.model.base import Gallery
 from facedl.model.regression import Dual, Primal, Regression
 from facedl.model.ridge import RidgeScorer, inner_products
-from facedl.model.selection import cohorts, originals, ranks
+from facedl.model.selection import cohorts, originals
 
 EXACT_SAMPLES = 4096  # up to here every sample is a landmark
 _LANDMARKS = 2048  # beyond

@@ -2,24 +2,12 @@
 
 import numpy as np
 
+from facedl._classes import members, ranks
 from facedl._validate import Array
 from facedl.model.ridge import as_floats
 
 _NEAR = 0.05  # of the mean squared distance between one person's samples
 _COMPARED = 256  # samples of one person that are compared with each other
-
-
-def ranks(targets: Array) -> Array:
-    """How many earlier samples of the same class each sample has."""
-    order, counts = np.argsort(targets, kind="stable"), np.bincount(targets)
-    out = np.empty(len(targets), np.int64)
-    out[order] = np.arange(len(targets)) - np.repeat(counts.cumsum() - counts, counts)
-    return out
-
-
-def members(targets: Array) -> list[Array]:
-    """The positions of each class's samples."""
-    return np.split(np.argsort(targets, kind="stable"), np.bincount(targets).cumsum()[:-1])
 
 
 def cohorts(targets: Array, whole: int, size: int) -> tuple[Array, Array]:

@@ -12,12 +12,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from facedl._classes import members
 from facedl._linalg import inverse, matmul, squared_norms
 from facedl._validate import Array
 from facedl.model.regression import Dual
 from facedl.model.ridge import as_floats, inner_products
 from facedl.model.ridge_fit import EXACT_SAMPLES
-from facedl.model.selection import cohorts, members, originals
+from facedl.model.selection import cohorts, originals
 
 _RIDGE = 0.02
 _COHORT_SAMPLES = 1024

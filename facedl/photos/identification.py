@@ -9,12 +9,12 @@ import numpy as np
 
 from facedl._distributed import map_shared
 from facedl._progress import progress_bar
+from facedl._text import decoded
 from facedl._threads import chunks, parallel_map, threads
 from facedl.io._files import PathLike
-from facedl.io.people import printable
-from facedl.io.photos import Box
-from facedl.io.readers import as_files, reader_for, try_reading
 from facedl.model.model import Model
+from facedl.photos.cutouts import Box
+from facedl.photos.readers import as_files, reader_for, try_reading
 
 _BATCH = 32  # files; fixed, so that the scores do not depend on who works on them
 
@@ -90,7 +90,7 @@ def _verdicts(model: Model, pixels: list[Any], rate: float) -> Iterable[tuple[An
         return []
     found = model.identify(np.stack(pixels), false_accept_rate=rate)
     return zip(
-        map(printable, found.labels.tolist()),
+        map(decoded, found.labels.tolist()),
         found.scores.tolist(),
         found.accepted.tolist(),
         strict=True,

@@ -7,19 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from facedl._text import decoded
 from facedl.errors import InputError
 from facedl.model.model import Model
-
-
-def printable(label: Any) -> Any:
-    """A label as a JSON value."""
-    return label.decode(errors="backslashreplace") if isinstance(label, bytes) else label
 
 
 def image_counts(model: Model) -> dict[Any, int]:
     """How many samples the model has of each person."""
     counts = np.bincount(model.gallery.targets).tolist()
-    return dict(zip(map(printable, model.classes.tolist()), counts, strict=True))
+    return dict(zip(map(decoded, model.classes.tolist()), counts, strict=True))
 
 
 def find_label(model: Model, name: str, *, new: bool = False) -> Any:
@@ -29,7 +25,7 @@ def find_label(model: Model, name: str, *, new: bool = False) -> Any:
     """
     labels = model.classes.tolist()
     if model.classes.dtype.kind in "US":
-        typed = {unicodedata.normalize("NFC", printable(label)): label for label in labels}
+        typed = {unicodedata.normalize("NFC", decoded(label)): label for label in labels}
         text = unicodedata.normalize("NFC", name)
         if not text.strip():
             raise InputError("the name is empty")

@@ -9,11 +9,11 @@ from typing import Any
 from facedl._validate import check_choice, check_real
 from facedl.errors import FacedlError, InputError
 from facedl.io._files import PathLike
-from facedl.io.detect import Framing
 from facedl.io.images import resize
-from facedl.io.kinds import KINDS, Judge
-from facedl.io.photos import Cutout, PhotoReader, Source, read_grey
 from facedl.model.model import Model
+from facedl.photos.cutouts import Cutout, PhotoReader, Source, read_grey
+from facedl.photos.detect import Framing
+from facedl.photos.kinds import KINDS, Judge
 
 _FRAMING_KEYS = ("eye_distance", "eye_level")
 

@@ -8,8 +8,8 @@ from typing import Any
 from PIL import Image, ImageDraw, ImageFont
 
 from facedl.io._files import PathLike
-from facedl.io.identification import FileResult
-from facedl.io.photos import read_photo
+from facedl.photos.cutouts import read_photo
+from facedl.photos.identification import FileResult
 
 _SHORTEST = 400  # a smaller image is enlarged to this longer side, to leave room for a name
 _FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf")  # Linux, macOS, Windows

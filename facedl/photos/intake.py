@@ -12,10 +12,10 @@ from facedl._threads import parallel_map
 from facedl._validate import Array
 from facedl.errors import DataError, FacedlError
 from facedl.io._choices import listed
-from facedl.io.photos import Box, Cutout, Source
-from facedl.io.readers import try_reading
-from facedl.io.subjects import choose_subjects
 from facedl.model.model import Model
+from facedl.photos.cutouts import Box, Cutout, Source
+from facedl.photos.readers import try_reading
+from facedl.photos.subjects import choose_subjects
 
 Origin = Path | str  # a file, or "sample N" (from 0) of a file of arrays
 

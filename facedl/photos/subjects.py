@@ -7,7 +7,7 @@ import numpy as np
 from facedl._linalg import gram, unit_rows
 from facedl._validate import Array, as_samples
 from facedl.features.patches import learn_patches
-from facedl.io.photos import Cutout
+from facedl.photos.cutouts import Cutout
 
 _SIZE_WEIGHT = 0.03  # agreement that a face gains by being e times as large
 _SUPPORT_WEIGHT = 0.5

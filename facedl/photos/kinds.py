@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from facedl.errors import DataError, FacedlError, MissingExtraError
-from facedl.io.detect import Detector, DetectorError
-from facedl.io.photos import Source, read_photo
+from facedl.photos.cutouts import Source, read_photo
+from facedl.photos.detect import Detector, DetectorError
 
 KINDS = ("photos", "crops")
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from facedl._validate import Array
-from facedl.io._files import reading
-from facedl.io.detect import Detector, Framing
-from facedl.io.images import _open, _to_bytes, read_image
+from facedl.io.images import longer_side, read_image, to_bytes
+from facedl.photos.detect import Detector, Framing
 
 Source = Path | Array  # a file, or a grey image from an array file
 Box = tuple[int, int, int, int]  # left, top, width, height, in the pixels of the upright image
@@ -32,10 +31,9 @@ def read_grey(source: Source) -> Array:
 def read_photo(source: Source) -> tuple[Array, float]:
     """A uint8 RGB image, halved until it is of a handy size, and the factor that undoes that."""
     if not isinstance(source, Path):
-        grey = source if source.dtype == np.uint8 else _to_bytes(source)
+        grey = source if source.dtype == np.uint8 else to_bytes(source)
         return np.repeat(grey[..., None], 3, axis=2), 1.0
-    with reading(source, "an image"), source.open("rb") as file:
-        longest = max(_open(file, source).size)
+    longest = longer_side(source)
     halvings = max(0, math.ceil(math.log2(longest / _MOST_DETAIL)))  # JPEG decodes those faster
     image = read_image(source, color=True, max_side=longest >> halvings)
     return image, longest / max(image.shape[:2])

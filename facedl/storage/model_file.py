@@ -15,11 +15,11 @@ import numpy as np
 from facedl._limits import MAX_FILE_BYTES, MAX_PIXELS, check_memory
 from facedl._validate import Array
 from facedl.errors import InputError, LimitError, ModelFileError
-from facedl.io._atomic import locked, replacing
 from facedl.io._files import PathLike
-from facedl.io._schema import Plan, SchemaError, UnknownPartError, describe
 from facedl.methods import METHODS
 from facedl.model.model import Model
+from facedl.storage.atomic import locked, replacing
+from facedl.storage.schema import Plan, SchemaError, UnknownPartError, describe
 
 FORMAT = 1
 

@@ -16,17 +16,17 @@ from facedl.errors import FacedlError, InputError
 from facedl.gallery.enrolment import enroll
 from facedl.io._choices import Choices, option
 from facedl.io._files import PathLike
-from facedl.io.detect import Framing
 from facedl.io.folders import holds_image_files, list_images
 from facedl.io.images import check_size
-from facedl.io.intake import Report, Suspect, take_faces
-from facedl.io.kinds import KINDS, Judge
 from facedl.io.load import load_dataset
-from facedl.io.photos import PhotoReader, Source, read_grey
-from facedl.io.readers import CropReader, as_files, metadata_for, reader_for
 from facedl.io.stacks import stack_images
 from facedl.methods import METHODS, find_method
 from facedl.model.model import Model
+from facedl.photos.cutouts import PhotoReader, Source, read_grey
+from facedl.photos.detect import Framing
+from facedl.photos.intake import Report, Suspect, take_faces
+from facedl.photos.kinds import KINDS, Judge
+from facedl.photos.readers import CropReader, as_files, metadata_for, reader_for
 
 _SAMPLED = 64  # images that show a set's usual size
 

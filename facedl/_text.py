@@ -1,0 +1,31 @@
+"""Users' text, made fit to show."""
+
+import re
+from collections.abc import Container, Sequence
+from typing import Any
+
+# Control characters, line breaks, overrides of the writing direction, and undecodable bytes.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def decoded(value: Any) -> Any:
+    """Bytes as text, and anything else as it is."""
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
+
+
+def printable(value: Any) -> str:
+    """`value` on one line, with control characters spelled out."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(decoded(value)))
+
+
+def aligned(rows: Sequence[Sequence[str]], right: Container[int]) -> list[list[str]]:
+    """The cells, padded to their column's width on a screen. The columns in `right` align right."""
+    from rich.cells import cell_len
+
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(column: int, cell: str) -> str:
+        padding = " " * (widths[column] - cell_len(cell))
+        return padding + cell if column in right else cell + padding
+
+    return [[padded(column, cell) for column, cell in enumerate(row)] for row in rows]

@@ -6,25 +6,19 @@ Sets that the folder lacks are left out.
 """
 
 import contextlib
-import os
 from functools import partial
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from sets import STANDARD, load_sets, print_header, print_row
 
 import facedl
 from facedl.evaluation.splits import draw_split
 from facedl.features import _images, patches
 from facedl.sparse import ksvd
 
-DATA = Path(os.environ.get("FACEDL_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SEEDS, PROBES = (100, 101, 102), 2000
-SETS = {  # path, size, training images a person, of which the first in file order
-    "Yale B": ("YaleB_32x32.mat", None, 20, 5),
-    "AR": ("AR", (50, 40), 8, 0),
-    "PIE": ("PIE", None, 10, 5),
-    "LFW": ("LFW86_32x32.npz", None, 8, 5),
+SETS = STANDARD | {
     "PIE 2": ("PIE", None, 2, 0),
     "ORL 1": ("orl", (56, 46), 1, 0),
     "ORL 3": ("orl", (56, 46), 3, 0),
@@ -77,13 +71,9 @@ def error(fit, data, n_train, first, seed):
 
 
 if __name__ == "__main__":
-    trials = {
-        name: (facedl.load_dataset(DATA / path, size=size), *protocol)
-        for name, (path, size, *protocol) in SETS.items()
-        if (DATA / path).exists()
-    }
-    print("| Errors, % |", " | ".join(trials), "|\n|---|" + "--:|" * len(trials))
+    trials = load_sets(SETS)
+    print_header("Errors, %", *trials)
     for title, (fit, change) in VARIANTS.items():
         with change:
             means = [np.mean([error(fit, *each, s) for s in SEEDS]) for each in trials.values()]
-        print(f"| {title} |", " | ".join(f"{mean:.1f}" for mean in means), "|", flush=True)
+        print_row(title, *(f"{mean:.1f}" for mean in means))

@@ -1,6 +1,5 @@
 """The comparisons behind docs/performance.md: facedl and its peers on the same problems."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +12,9 @@ import numba
 import numpy as np
 import spams
 from dictlearn.classification import DDLClassifier, LCDLClassifier, SRCClassifier
+from peers_patches import encoders
 from scipy.linalg.lapack import dposv
+from sets import DATA
 from sklearn.linear_model import orthogonal_mp
 from threadpoolctl import threadpool_limits
 
@@ -24,8 +25,6 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from reference import methods as equations
 from reference import sparse as oracle
 from reference.sparse import unit_columns
-
-DATA = Path(os.environ.get("FACEDL_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 @dataclass(frozen=True)
@@ -192,6 +191,13 @@ def dense_fit_case(name):
     return Case(f"{'MSDL' if name == 'mfi-dl' else method.title} fit", "1024×760", 5, calls, loss)
 
 
+def patch_case(size):
+    calls = encoders(facedl.datasets.make_faces(16, 16, size).images)
+    expected = calls["facedl"]().astype(int)
+    problem = "256 images of {}×{}".format(*size)
+    return Case("Patch encoding", problem, 4, calls, lambda found: abs(found - expected).max())
+
+
 def probe_case(name):
     images, labels, probes, _ = faces()
     model, row = facedl.METHODS[name].fit(images, labels), columns(probes[:1]).T
@@ -232,4 +238,5 @@ def cases() -> Iterator[Case]:
     ]:
         yield lcc_case(*shape)
     yield from map(dense_fit_case, ("lcle", "drla", "mfi-dl"))
+    yield from map(patch_case, [(32, 32), (64, 52)])
     yield from map(probe_case, ("recommended", "drla", "msdl-lcc", "src"))

@@ -1,32 +1,20 @@
 """Measure the figures of docs/gallery.md on the faces in FACEDL_DATA.
 
-    python bench/strangers.py half|households|few|growth|non-faces|scale [--method drla] [--seed 0]
+    python bench/strangers.py half|households|few|growth|non-faces [--method drla] [--seed 0]
 
-Sets that the folder lacks are left out. `scale` needs no data.
+Sets that the folder lacks are left out.
 """
 
 import argparse
-import os
-import resource
-import tempfile
-import time
-from pathlib import Path
 
 import numpy as np
+from sets import DATA, STANDARD, load_sets, print_header, print_row
 
 import facedl
-from facedl.datasets import make_faces
 from facedl.evaluation.splits import draw_split
 from facedl.methods import METHODS
 
-DATA = Path(os.environ.get("FACEDL_DATA", Path(__file__).parents[2] / "shared" / "data"))
-SETS = {  # path, size, training images a person, of which the first in file order
-    "Yale B": ("YaleB_32x32.mat", None, 20, 5),
-    "AR": ("AR", (50, 40), 8, 0),
-    "PIE": ("PIE", None, 10, 5),
-    "LFW": ("LFW86_32x32.npz", None, 8, 5),
-    "ORL": ("orl", None, 5, 0),
-}
+SETS = STANDARD | {"ORL": ("orl", None, 5, 0)}
 
 
 class Trial:
@@ -100,12 +88,8 @@ TABLES = {  # runs, and for each row: training images a person if not the set's 
 
 def print_table(name, method, first_seed):
     runs, rows = TABLES[name]
-    sets = {
-        title: (facedl.load_dataset(DATA / path, size=size), n_train, first)
-        for title, (path, size, n_train, first) in SETS.items()
-        if (DATA / path).exists()
-    }
-    print("| Enrolled |", " | ".join(sets), "|\n" + "|---" * (len(sets) + 1) + "|")
+    sets = load_sets(SETS)
+    print_header("Enrolled", *sets)
     for row, (photos, measure) in rows.items():
         cells = []
         for data, *protocol in sets.values():
@@ -113,43 +97,13 @@ def print_table(name, method, first_seed):
             seeds = range(first_seed, first_seed + runs)
             shares = np.mean([measure(Trial(data, *split, seed, method)) for seed in seeds], axis=0)
             cells.append(" / ".join(f"{100 * share:.1f}" for share in shares))
-        print(f"| {row} |", " | ".join(cells), "|", flush=True)
-
-
-def timed(function, *arguments):
-    start = time.perf_counter()
-    result = function(*arguments)
-    return result, time.perf_counter() - start
-
-
-def print_scale(n_people, n_photos):
-    faces = make_faces(n_people + 1, n_photos + 1).images.reshape(-1, n_photos + 1, 32, 32)
-    facedl.fit(faces[0], [0] * len(faces[0]))  # loads the compiled kernels
-    labels = np.repeat(np.arange(n_people), n_photos)
-    model, fit = timed(facedl.fit, np.vstack(faces[:-1, 1:]), labels)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # kB on Linux
-    with tempfile.TemporaryDirectory() as folder:
-        facedl.save(model, path := Path(folder) / "people.facedl")
-        size, model = path.stat().st_size / 1e6, facedl.load(path)
-    enrol = timed(facedl.enroll, model, faces[-1, 1:], n_people)[1]
-    first, *later = (1e3 * timed(model.identify, faces[0, 0])[1] for _ in range(6))
-    print(
-        f"| {n_people:,} × {n_photos} | {fit:.2f} | {peak:.1f} | {size:.0f} | {enrol:.3f} | "
-        f"{first:.0f}, {np.median(later):.0f} |",
-        flush=True,
-    )
+        print_row(row, *cells)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("table", choices=[*TABLES, "scale"])
+    parser.add_argument("table", choices=TABLES)
     parser.add_argument("--method", default="recommended", choices=METHODS)
     parser.add_argument("--seed", type=int, default=0, help="of the first run")
     options = parser.parse_args()
-    if options.table == "scale":
-        print("| People × photos | Fit, s | Peak, GB | File, MB | Enroll, s | Identify, ms |")
-        print("|---" * 6 + "|")
-        for shape in (100, 8), (1000, 5), (10_000, 5):
-            print_scale(*shape)
-    else:
-        print_table(options.table, options.method, options.seed)
+    print_table(options.table, options.method, options.seed)

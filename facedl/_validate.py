@@ -45,6 +45,8 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
 
 def real_array(name: str, value: ArrayLike) -> Array:
     """View `value` as an array of real numbers, without copying an existing array."""
+    if hasattr(value, "toarray"):
+        raise InputError(f"{name} is a sparse matrix: pass {name}.toarray()")
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -131,6 +133,11 @@ def as_samples(name: str, value: ArrayLike, image_shape: Any = None) -> Samples:
             )
         shape = (height, width)
     return Samples(array, name, shape)
+
+
+def as_given(samples: Array) -> Array:
+    """Samples along the first axis as public functions take them: vectors become columns."""
+    return samples.T if samples.ndim == 2 else samples
 
 
 def check_features(samples: Samples, n_features: int, owner: str) -> None:

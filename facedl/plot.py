@@ -27,6 +27,7 @@ from facedl.evaluation.charts import (
 from facedl.features.base import UnitLength
 from facedl.features.patches import PatchFeatures
 from facedl.features.whitened import WhitenedPatches
+from facedl.io.folders import natural_key
 from facedl.model.model import Model
 
 if TYPE_CHECKING:
@@ -73,6 +74,7 @@ def reconstructions(
     count: int = 8,
 ) -> "Figure":
     """Up to `count` faces above the dictionary times their codes, and what that leaves out."""
+    _need_model(model)
     if not isinstance(model.front_end, UnitLength) or model.coder is None:
         raise InputError(
             "this model has no dictionary of whole faces: fit a paper's method on pixels"
@@ -94,15 +96,15 @@ def reconstructions(
 
 def codes(model: Model, H: ArrayLike, labels: ArrayLike) -> "Figure":
     """The size of each code of the samples `H`, with the samples grouped by label."""
-    labels = as_labels(labels, model.check_samples("H", H))
-    order = np.argsort(labels, kind="stable")
+    _need_model(model)
+    classes, positions = _in_natural_order(as_labels(labels, model.check_samples("H", H)))
+    order, counts = np.argsort(positions, kind="stable"), np.bincount(positions)
     sizes = np.abs(model.encode(H))[:, order]
     figure = new_figure(7, 5.6)
     axes = figure.subplots()
     top = np.quantile(sizes[sizes > 0], 0.98) if sizes.any() else 1.0
     picture = axes.imshow(sizes, cmap="Blues", aspect="auto", vmin=0, vmax=top)
-    classes, starts, counts = np.unique(labels[order], return_index=True, return_counts=True)
-    _name_ticks(axes.xaxis, starts + (counts - 1) / 2, classes)
+    _name_ticks(axes.xaxis, counts.cumsum() - (counts + 1) / 2, classes)
     axes.set(xlabel="Samples, by class", ylabel="Atom")
     figure.colorbar(picture, label="Size of coefficient", extend="max", shrink=0.7)
     return figure
@@ -110,6 +112,7 @@ def codes(model: Model, H: ArrayLike, labels: ArrayLike) -> "Figure":
 
 def convergence(model: Model) -> "Figure":
     """Each term of the objective against the sweep."""
+    _need_model(model)
     history = {name: values for name, values in model.history.items() if len(values)}
     if not history:
         raise InputError(f"{model.method} does not iterate, so its model has no history to draw")
@@ -133,7 +136,7 @@ def confusion(labels: ArrayLike, predicted: ArrayLike) -> "Figure":
     labels, predicted = np.ravel(labels), np.ravel(predicted)
     if len(labels) != len(predicted) or not len(labels):
         raise InputError(f"there are {len(labels)} labels for {len(predicted)} predictions")
-    classes, positions = np.unique(np.concatenate([labels, predicted]), return_inverse=True)
+    classes, positions = _in_natural_order(np.concatenate([labels, predicted]))
     truth, given = positions.reshape(2, -1)
     counts = np.zeros((len(classes), len(classes)), np.float32)
     np.add.at(counts, (truth, given), 1)
@@ -160,6 +163,20 @@ def _model_atoms(model: Model, image_shape: Any) -> tuple[Array, Any]:
     if isinstance(patches, PatchFeatures):
         return patches.atoms.T, (math.isqrt(patches.atoms.shape[1]),) * 2
     return model.dictionary, image_shape or model.image_shape
+
+
+def _in_natural_order(labels: Array) -> tuple[Array, Array]:
+    """The distinct labels, s2 before s10, and the position of each label among them."""
+    classes, positions = np.unique(labels, return_inverse=True)
+    if classes.dtype.kind != "U":
+        return classes, positions
+    order = sorted(range(len(classes)), key=lambda index: natural_key(classes[index]))
+    return classes[order], np.argsort(order)[positions]
+
+
+def _need_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise InputError(f"this plot takes a fitted model, not a {type(model).__name__}")
 
 
 def _need_shape(image_shape: tuple[int, int] | None) -> tuple[int, int]:

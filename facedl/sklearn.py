@@ -13,7 +13,7 @@ import numpy as np
 import facedl
 from facedl._extras import require
 from facedl._threads import threads
-from facedl._validate import Array, as_samples
+from facedl._validate import Array, as_given, as_samples
 from facedl.methods import METHODS, Method
 
 if not TYPE_CHECKING:
@@ -33,10 +33,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 _SMALLEST_FACE = 16
 
 
-def _columns(X: Array) -> Array:
-    return X.T if X.ndim == 2 else X
-
-
 def _is_small_table(X: Array) -> bool:
     return X.ndim == 2 and X.shape[1] < _SMALLEST_FACE
 
@@ -50,7 +46,7 @@ def _image_shape(estimator: Any, X: Array) -> Any:
 
 def _samples(X: Array) -> Array:
     """A small table's zero row is no blank image, but a point whose features are all equal."""
-    return _columns(np.where(X.any(axis=1, keepdims=True), X, 1) if _is_small_table(X) else X)
+    return as_given(np.where(X.any(axis=1, keepdims=True), X, 1) if _is_small_table(X) else X)
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -146,12 +142,12 @@ class KSVD(_Transformer):
         self.n_threads = n_threads
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        Y = _columns(validate_data(self, X, allow_nd=True))
+        Y = as_given(validate_data(self, X, allow_nd=True))
         self.components_ = facedl.ksvd(Y, **self.get_params())[0].T
         return self
 
     def transform(self, X: Any) -> Array:
-        Y = _columns(self._read(X))
+        Y = as_given(self._read(X))
         codes = facedl.omp(self.components_.T, Y, self.n_nonzero, n_threads=self.n_threads)
         return codes.T.toarray()
 
@@ -169,7 +165,7 @@ class _Coder(_Transformer):
         return self
 
     def transform(self, X: Any) -> Array:
-        Y, options = _columns(self._read(X)), self.get_params(deep=False)
+        Y, options = as_given(self._read(X)), self.get_params(deep=False)
         del options["dictionary"]
         codes = getattr(facedl, self._function)(self.components_.T, Y, **options).T
         return codes if isinstance(codes, np.ndarray) else codes.toarray()
@@ -217,7 +213,7 @@ class LCCCoder(_Coder):
         dictionary: Any = None,
         gamma: float = 0.01,
         *,
-        sigma: float = 1.0,
+        sigma: float | None = None,
         n_threads: int | None = None,
     ) -> None:
         self.dictionary = dictionary
@@ -246,14 +242,14 @@ class PatchDictionary(_Transformer):
         from facedl.features.patches import learn_patches
 
         X = validate_data(self, X, allow_nd=True)
-        samples = as_samples("X", _columns(X), _image_shape(self, X))
+        samples = as_samples("X", as_given(X), _image_shape(self, X))
         with threads(self.n_threads):
             self.front_end_ = learn_patches(samples, seed=self.seed, mirror=self.mirror)
         self.image_shape_ = samples.image_shape
         return self
 
     def transform(self, X: Any) -> Array:
-        samples = as_samples("X", _columns(self._read(X)), self.image_shape_)
+        samples = as_samples("X", as_given(self._read(X)), self.image_shape_)
         with threads(self.n_threads):
             return self.front_end_.transform(samples).astype(np.float32)
 

@@ -306,3 +306,14 @@ def test_dask_gives_the_local_results_when_a_worker_dies(dask_client, tmp_path, 
     assert same_answers(remote, run())
     printed = [row["accuracies"] for row in json.loads(capsys.readouterr().out)["rows"]]
     assert printed == [facedl.evaluate(DATA, "crc")["crc"].accuracies.tolist()] * 2
+
+
+def test_facedls_own_classifiers_see_images():
+    from facedl.sklearn import MSDLLCCClassifier
+
+    function, classifier = facedl.evaluate(DATA, ["msdl-lcc", MSDLLCCClassifier()], runs=1)
+    assert np.array_equal(function.predicted, classifier.predicted)
+
+
+def test_a_sweep_past_the_samples_says_so():
+    assert "are repeats" in str(facedl.evaluate(DATA, "ksvd", atoms=[10, 500], runs=1))

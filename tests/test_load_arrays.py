@@ -401,3 +401,18 @@ def test_other_real_layouts(real_data):
     assert (len(train), sorted([*train, *test])) == (760, list(range(2414)))
     pytest.importorskip("h5py")
     assert load_dataset(layouts / "digits_v73.mat", variable="X{2}").Y.shape == (30, 4000)
+
+
+@pytest.mark.parametrize(
+    "part", [{"train_idx": np.flatnonzero(TRAIN)}, {"is_train": TRAIN}, {"isTest": ~TRAIN}]
+)
+def test_one_part_of_a_split_is_enough(tmp_path, part):
+    data = load_dataset(save(tmp_path, {"X": FACES, "y": LABELS} | part, ".npz"))
+    assert np.array_equal(data.split, [np.flatnonzero(TRAIN), np.flatnonzero(~TRAIN)])
+
+
+@pytest.mark.parametrize("axes", [(2, 1, 0), (2, 0, 1)])
+def test_per_person_tells_the_images_axis_from_the_peoples(tmp_path, axes):
+    data = load_dataset(save(tmp_path, {"x": ROWS.reshape(5, 6, -1).transpose(axes)}), per_person=6)
+    assert np.array_equal(data.images, FACES)
+    assert np.array_equal(data.labels, LABELS)

@@ -131,3 +131,23 @@ def test_a_folder_too_large_for_memory_is_refused_early(tmp_path, monkeypatch):
 def test_nothing_to_read(tmp_path, name, message):
     with pytest.raises(DataError, match=message):
         load_dataset(tmp_path / name)
+
+
+@pytest.mark.parametrize("parts", [("gallery", "probe"), ("Train Data", "Valid_set")])
+def test_parts_go_by_many_names(tmp_path, parts):
+    data = load_dataset(fill(tmp_path, [f"{part}/{who}/1.png" for part in parts for who in "ab"]))
+    assert data.labels.tolist() == ["a", "b", "a", "b"]
+    assert [part.tolist() for part in data.split] == [[0, 1], [2, 3]]
+
+
+@pytest.mark.parametrize(
+    ("names", "pattern"),
+    [
+        ([f"day{day}/{who}/1.png" for day in (1, 2) for who in "abc"], "/([^/]+)/"),
+        ([f"{number}_{who}.png" for number, who in enumerate("abcabc")], "_(.)"),
+    ],
+)
+def test_people_may_be_at_either_of_two_places(tmp_path, names, pattern):
+    with pytest.raises(DataError, match="2 readings of its people"):
+        load_dataset(fill(tmp_path, names))
+    assert "".join(load_dataset(tmp_path, name_pattern=pattern).labels) == "abcabc"

@@ -183,3 +183,45 @@ def test_any_plain_table_comes_back_exactly(tmp_path_factory, n, d, delimiter, h
     text = "\n".join(delimiter.join(map(str, row[last:] + row[:last])) for row in rows)
     data = load(tmp_path_factory.getbasetemp(), text)
     assert (data.Y.T.tolist(), data.labels.tolist()) == (values, labels)
+
+
+def wide(header, *columns):
+    """A table of these columns, and then the pixels of FACES."""
+    rows = [[*header, *(f"p{i}" for i in range(len(FACES.Y)))]] if header else []
+    rows += [[*cells, *pixels] for *cells, pixels in zip(*columns, FACES.Y.T / 255, strict=True)]
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+SHUFFLED, PEOPLE = np.random.default_rng(0).permutation(20), FACES.labels
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        (["", "label"], [SHUFFLED, PEOPLE]),
+        (["", "label"], [SHUFFLED % 10, PEOPLE]),  # two frames, joined
+        (["Unnamed: 0", "who"], [SHUFFLED, PEOPLE]),
+        (["label", "image_id"], [PEOPLE, SHUFFLED + 1000]),
+        ([], [np.arange(20) * 3, PEOPLE]),
+        (["y", "split"], [PEOPLE, ["train", "test"] * 10]),
+        (["subject_no", "pose"], [PEOPLE, ["left", "right"] * 10]),
+        (["label", "code"], [PEOPLE, PEOPLE + 70]),
+    ],
+)
+def test_bookkeeping_columns_are_neither_features_nor_labels(tmp_path, header, columns):
+    data = load(tmp_path, wide(header, *columns))
+    assert np.allclose(data.images, FACES.images / 255)
+    assert np.array_equal(data.labels, PEOPLE)
+    assert len(data.skipped) == 1
+
+
+def test_a_text_column_beside_numbered_people_is_ambiguous(tmp_path):
+    text = wide(["id", "gender"], PEOPLE, np.where(PEOPLE < 2, "m", "f"))
+    with pytest.raises(DataError, match=r"2 readings of its labels.*'id'.*'gender'"):
+        load(tmp_path, text)
+    assert np.array_equal(load(tmp_path, text, labels="id").labels, PEOPLE)
+
+
+def test_a_list_far_from_its_images_says_where_they_are_sought(tmp_path):
+    with pytest.raises(DataError, match="relative to the list"):
+        load(tmp_path, "a/1.png,a\nb/1.png,b\n")

@@ -262,3 +262,9 @@ def test_accuracy_on_yale_b(real_data, name):
     assert (
         100 * np.mean(model.predict(data.images[test]) == data.labels[test]) >= YALE_B_FLOORS[name]
     )
+
+
+def test_lrc_holds_up_when_a_class_spans_the_features():
+    images, labels, probes, truth = people(n_each=60, shape=(8, 8), noise=60)
+    assert np.mean(facedl.fit_lrc(images, labels).predict(probes) == truth) > 0.9
+    assert np.mean(facedl.fit_lrc(images, labels, lam=1e-4).predict(probes) == truth) < 0.9

@@ -38,7 +38,7 @@ def test_the_demo_needs_no_extra_and_shows_every_method():
     assert lines[0].startswith("Synthetic")
     accuracy = {line.split()[0]: float(line.split()[1]) for line in lines[-len(METHODS) :]}
     assert list(accuracy) == [method.title for method in METHODS.values()]
-    assert 20 < min(accuracy.values()) < max(accuracy.values())
+    assert 20 < accuracy["LRC"] < accuracy["Recommended"] == max(accuracy.values())
 
 
 def test_the_demo_on_vectors_leaves_out_the_methods_that_mirror(run):
@@ -127,3 +127,11 @@ def test_reproduce_without_matplotlib_writes_its_tables(run, monkeypatch):
 def test_errors_take_one_line(run, command, message):
     (line,) = run(command, code=1).err.splitlines()
     assert message in line
+
+
+def test_an_added_method_imports_its_neighbours(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    np.savez("own.npz", images=DATA.images, labels=DATA.labels)
+    (tmp_path / "my_helpers.py").write_text("from facedl import fit_crc as helper")
+    (tmp_path / "mine.py").write_text("from my_helpers import helper as borrowed")
+    assert "borrowed" in run("evaluate own.npz --methods lrc --runs 1 --add mine.py:borrowed").out

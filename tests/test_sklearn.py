@@ -65,3 +65,10 @@ def test_pipelines_and_grid_search(faces):
     assert np.mean(pipeline.fit(rows[::2], labels[::2]).predict(rows[1::2]) == labels[1::2]) > 0.7
     search = GridSearchCV(adapters.DRLAClassifier(), {"n_atoms": [1, 20]}, cv=3).fit(rows, labels)
     assert search.best_params_ == {"n_atoms": 20}
+
+
+def test_local_codes_follow_the_scale_of_raw_pixels():
+    from facedl.sklearn import LCCCoder
+
+    rows = facedl.datasets.make_faces(3, 4, (8, 8)).Y.T
+    assert np.allclose(LCCCoder().fit_transform(rows), np.eye(12), atol=1e-3)

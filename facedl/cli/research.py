@@ -1,6 +1,7 @@
 """The commands that compare methods: ``demo``, ``evaluate`` and ``reproduce``."""
 
 import runpy
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -231,6 +232,7 @@ def _own_methods(specs: list[str] | None) -> list[Any]:
         file, _, name = spec.rpartition(":")
         if not Path(file).is_file():
             raise InputError(f"--add takes FILE.py:NAME, with a file that exists, not {spec!r}")
+        sys.path.append(str(Path(file).resolve().parent))  # for the modules beside it
         defined = runpy.run_path(file)
         if name not in defined:
             raise InputError(f"{file} defines no {name!r}")

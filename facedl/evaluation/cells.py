@@ -11,11 +11,11 @@ import numpy as np
 from numba.core import event
 
 from facedl._threads import chunks
-from facedl._validate import Array
+from facedl._validate import Array, as_given
 from facedl.errors import FacedlError, InputError
 from facedl.evaluation.corruption import Corruption
 from facedl.evaluation.rows import Row
-from facedl.evaluation.splits import Split
+from facedl.io.splits import Split
 from facedl.model.model import Model
 from facedl.storage.atomic import replacing
 
@@ -77,13 +77,13 @@ def _run(experiment: Experiment, row: Row, split: Split, seed: int) -> Outcome:
     samples, classes, targets = experiment.samples, experiment.classes, experiment.targets
     train, test = experiment.corruption.apply(samples[split.train], samples[split.test], seed)
     fit = row.prepare(seed, experiment.n_threads)
-    model, fit_seconds = _timed(fit, _as_given(train), classes[targets[split.train]])
+    model, fit_seconds = _timed(fit, as_given(train), classes[targets[split.train]])
     if not hasattr(model, "predict"):
         raise InputError(f"the fit must return an object with predict(H), not {model!r}")
 
     enrolled = np.unique(targets[split.train])
     blocks = [
-        _test(experiment, model, enrolled, _as_given(test[part]), targets[split.test[part]])
+        _test(experiment, model, enrolled, as_given(test[part]), targets[split.test[part]])
         for part in chunks(len(test), _BLOCK_SCORES // len(enrolled))
     ]
     *columns, seconds = zip(*blocks, strict=True)
@@ -113,11 +113,6 @@ def _test(
         found = model.identify(probes, false_accept_rate=experiment.false_accept_rate, **options)
         confidence, accepted = found.scores, found.accepted
     return enrolled[best], ranks, confidence, accepted, seconds
-
-
-def _as_given(samples: Array) -> Array:
-    """Images stay a stack; vectors become columns."""
-    return samples.T if samples.ndim == 2 else samples
 
 
 def _positions(answers: Any, labels: Array, n_probes: int) -> Array:

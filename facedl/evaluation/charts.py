@@ -49,6 +49,9 @@ def line_style(index: int) -> dict[str, Any]:
 
 def add_legend(axes: Any, lines: Sequence[tuple[Any, str]]) -> None:
     """Name each line, beside the chart. The names go in last, or a leading _ could hide one."""
+    if axes.get_ylabel().endswith("(%)"):
+        low, high = axes.get_ylim()
+        axes.set_ylim(low, min(high, 100 + (100 - low) / 50))
     handles, names = zip(*lines, strict=True)
     place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
     legend = axes.legend(handles, ["name"] * len(names), fontsize="small", **place)
@@ -127,6 +130,8 @@ def open_set(result: Iterable[Entry] | Entry, *, title: str | None = None) -> "F
 
 def _by_name(result: Iterable[Entry] | Entry) -> list[list[Entry]]:
     """The entries of each method, in order of atom count."""
+    if not isinstance(result, Entry | Iterable):
+        raise InputError(f"this plot takes a result of evaluate, not a {type(result).__name__}")
     groups: dict[str, list[Entry]] = {}
     for entry in [result] if isinstance(result, Entry) else result:
         groups.setdefault(entry.name, []).append(entry)

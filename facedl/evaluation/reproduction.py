@@ -18,7 +18,6 @@ from facedl.evaluation.results import Evaluation
 from facedl.evaluation.rows import Row, make_rows
 from facedl.evaluation.runner import as_dataset, evaluate
 from facedl.io.dataset import Dataset
-from facedl.io.images import resize
 from facedl.methods import METHODS
 
 
@@ -126,8 +125,7 @@ def _conform(data: Dataset, protocol: Protocol) -> tuple[Dataset, list[str]]:
         notes.append(
             "Images were resized from {}x{} to {}x{}.".format(*images.shape[1:], *protocol.size)
         )
-        images = np.stack([resize(image, protocol.size) for image in images])
-        data = Dataset.from_arrays(images, data.labels, files=data.files)
+        data = data.resized(protocol.size)
 
     n_people, differences = len(np.unique(data.labels)), []
     if (n_people, len(data)) != (protocol.n_people, protocol.n_images):
@@ -137,7 +135,7 @@ def _conform(data: Dataset, protocol: Protocol) -> tuple[Dataset, list[str]]:
             + " (atoms a person are the paper's)"
             * (n_people != protocol.n_people)
         )
-    elif protocol.pixels_sha256 not in (None, array_digest(images.astype("<f4"))):
+    elif protocol.pixels_sha256 not in (None, array_digest(data.samples().astype("<f4"))):
         differences.append("other pixels, or another order")
     advice = "Compare the methods with each other, not with the published figures."
     if differences:

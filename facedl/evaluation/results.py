@@ -103,6 +103,8 @@ class Evaluation:
             figures["cumulative-match"] = charts.cumulative_match
         if any(np.isfinite(entry.open_set(1)) for entry in self):
             figures["open-set"] = charts.open_set
+        for name in {"atoms", "cumulative-match", "open-set"} - figures.keys():
+            (folder / f"{name}.png").unlink(missing_ok=True)  # it shows an earlier table
         return self.save_figures(folder, figures)
 
     def save_figures(self, folder: Path, figures: dict[str, Any]) -> list[str]:

@@ -69,7 +69,11 @@ class _Classifier:
                 self._estimator.set_params(**{name: seed})
 
     def fit(self, Y: Array, labels: Array) -> "_Classifier":
-        self._estimator.fit(as_samples("Y", Y).rows(), labels)
+        samples = as_samples("Y", Y)
+        first = self._estimator[0] if hasattr(self._estimator, "steps") else self._estimator
+        if getattr(first, "image_shape", ()) is None:  # or it would take the rows for embeddings
+            first.set_params(image_shape=samples.image_shape)
+        self._estimator.fit(samples.rows(), labels)
         return self
 
     def predict(self, H: Array) -> Array:

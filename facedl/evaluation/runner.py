@@ -22,9 +22,10 @@ from facedl.evaluation.entry import Entry
 from facedl.evaluation.fingerprint import array_digest, fingerprint, source_digest
 from facedl.evaluation.results import Evaluation
 from facedl.evaluation.rows import default_methods, make_rows
-from facedl.evaluation.splits import Split, all_same, check_splits, draw_split, hold_out
+from facedl.evaluation.splits import all_same, check_splits, draw_split, hold_out
 from facedl.io.dataset import Dataset
 from facedl.io.load import load_dataset
+from facedl.io.splits import Split
 
 Cell = tuple[int, int]  # the numbers of a row and a run
 
@@ -125,6 +126,8 @@ def evaluate(
     notes = []
     if len(chosen) > 1 and all_same(chosen):
         notes.append("All runs have the same split, so the spread comes from the seed alone.")
+    if max(row.n_atoms or 0 for row in rows) > (most := max(len(s.train) for s in chosen)):
+        notes.append(f"Atoms past the {most} training samples are repeats, and change nothing.")
     settings["cells"] = {
         "total": len(outcomes),
         "resumed": n_resumed,

@@ -1,20 +1,14 @@
 """Who trains, who is tested, and who is a stranger, in each run."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from facedl._classes import members
 from facedl._validate import Array, check_int
 from facedl.errors import InputError
-
-
-class Split(NamedTuple):
-    """Indices of the samples of one run, counted from 0."""
-
-    train: Array
-    test: Array
+from facedl.io.splits import Split
 
 
 def draw_split(labels: Array, n_train: int, first: int = 0, seed: int = 0) -> Split:

@@ -1,11 +1,12 @@
 """Finding the samples and the labels among the variables of a .mat, .npz or .npy file."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from facedl._validate import Array
+from facedl._validate import Array, as_given
 from facedl.errors import DataError
 from facedl.io._choices import Choices, ambiguous, listed, option
 from facedl.io._files import is_file
@@ -26,6 +27,7 @@ from facedl.io.variables import ARRAY_SUFFIXES, read_variables
 
 Labelled = tuple[Array, Array]  # samples along the first axis, and their labels
 
+_INDICES = re.compile(r"idx|ind|mask|^is|ids?$", re.IGNORECASE)  # train_idx, and not y_train
 _MAX_VIEWS = 32  # the items of a longer cell array are samples or people, not sets of their own
 
 
@@ -54,7 +56,7 @@ def load_arrays(path: Path, choices: Choices) -> Dataset:
         samples = as_images(path, samples, choices, variables)
     elif choices.pixel_order or choices.image_shape not in (None, samples.shape[1:]):
         raise DataError(f"{path} holds images, not flat vectors: resize with {option('size')}")
-    return Dataset.from_arrays(samples.T if samples.ndim == 2 else samples, labels, split=split)
+    return Dataset.from_arrays(as_given(samples), labels, split=split)
 
 
 class _Finder:
@@ -212,9 +214,15 @@ class _Finder:
         """Labels from the layout: a count for each person, an edge of the matrix, or an axis."""
         value, axes = self.data[name], self._axes(name, choices)
         if per_person := choices.per_person:
+            is_grid = value.ndim == 3 and choices.sample_axis is None
             if value.dtype.kind == "O" and value.ndim == 2 and value.shape.count(per_person) == 1:
                 value = self.data[name] = value.ravel("C" if value.shape[1] == per_person else "F")
                 axes = [0]
+            elif is_grid and (people := by_person(value)):
+                grid = np.array(people)  # (people, images, pixels), or the first two swapped
+                grid = grid.swapaxes(0, 1) if grid.shape[1] != per_person == len(grid) else grid
+                value, axes = grid.reshape(-1, grid.shape[2]), [0]
+                self.data[name] = value
             fitting = [axis for axis in axes if value.shape[axis] % per_person == 0]
             samples = self._along(name, fitting or axes[:1])
             return samples, consecutive_labels(self.path, len(samples), per_person)
@@ -249,7 +257,8 @@ def _split_variables(variables: dict[str, Array]) -> dict[str, Array]:
     if any(role(name) and value.ndim > 1 for name, value in variables.items()):
         return {}
     found = index_variables(variables)
-    return found if sorted(map(str, map(role, found))) == ["test", "train"] else {}
+    is_pair = sorted(map(str, map(role, found))) == ["test", "train"]
+    return found if is_pair or (len(found) == 1 and _INDICES.search(min(found))) else {}
 
 
 def _is_copy(a: Array, b: Array) -> bool:

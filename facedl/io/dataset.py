@@ -1,13 +1,17 @@
 """Labelled samples, as the readers return them."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from facedl._limits import check_memory
 from facedl._validate import Array, as_labels, as_samples, to_grey
+from facedl.errors import InputError
+from facedl.io.images import resize
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +47,16 @@ class Dataset:
     def samples(self, index: Array | slice = slice(None)) -> Array:
         """The chosen samples as a fit takes them: a stack if they are images, else columns."""
         return self.Y[:, index] if self.images is None else self.images[index]
+
+    def resized(self, size: tuple[int, int]) -> "Dataset":
+        """The same images at (height, width)."""
+        if self.images is None:
+            raise InputError("these samples are vectors, which have no size")
+        check_memory(
+            2 * len(self) * math.prod(size) * self.Y.itemsize, "resizing", "lower the size"
+        )
+        images = np.stack([resize(image, size) for image in self.images])
+        return replace(self, images=images, Y=images.reshape(len(images), -1).T)
 
     def __len__(self) -> int:
         return len(self.labels)

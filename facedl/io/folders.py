@@ -11,18 +11,20 @@ import numpy as np
 
 from facedl._validate import Array
 from facedl.errors import DataError
-from facedl.io._choices import Choices, option
+from facedl.io._choices import Choices, ambiguous, option
 from facedl.io._files import PathLike
 from facedl.io.delimited import TEXT_SUFFIXES, read_table
 from facedl.io.images import IMAGE_SUFFIXES, image_format
 from facedl.io.labels import consecutive_labels
 from facedl.io.names import match_people, people_in_names
+from facedl.io.splits import Split, role
 from facedl.io.tables import path_column, read_list
 
 Skipped = list[tuple[Path, str]]
 
 _SYSTEM = re.compile(r"\.|__MACOSX$|@eaDir$|\$RECYCLE")
-_PART = re.compile(r"(train(?:ing)?)|test(?:ing)?|val(?:id|idation)?", re.IGNORECASE)
+_VALIDATION = re.compile(r"val(id|idation)?([ _-].*)?", re.IGNORECASE)
+_DATE = re.compile(r"(19|20)\d\d")
 
 
 class Listing(NamedTuple):
@@ -84,16 +86,15 @@ def list_folder(folder: Path, choices: Choices) -> Listing:
     return Listing(list(labelled), np.array(list(labelled.values())), skipped)
 
 
-def folder_split(folder: Path, files: list[Path]) -> tuple[Array, Array] | None:
+def folder_split(folder: Path, files: list[Path]) -> Split | None:
     """The indices of the files under ``train`` and under ``test`` (or else ``val``)."""
     depth = len(folder.parts)
-    tops = np.array([file.parts[depth].lower() for file in files])
+    tops = [file.parts[depth] for file in files]
     if not _are_parts(set(tops)):
         return None
-    train, test, validation = (
-        np.flatnonzero(np.char.startswith(tops, start)) for start in ("train", "test", "val")
-    )
-    return train, test if len(test) else validation
+    parts = np.array(list(map(_part, tops)))
+    train, test, validation = (np.flatnonzero(parts == part) for part in ("train", "test", "val"))
+    return Split(train, test if len(test) else validation)
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
@@ -103,9 +104,13 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
 
 
+def _part(name: str) -> str | None:
+    return "val" if _VALIDATION.fullmatch(name) else role(name)
+
+
 def _are_parts(names: set[str]) -> bool:
-    matches = [_PART.fullmatch(name) for name in names]
-    return {match and bool(match[1]) for match in matches} == {True, False}
+    parts = set(map(_part, names))
+    return None not in parts and "train" in parts and len(parts) > 1
 
 
 def _people(folder: Path, places: list[tuple[str, ...]]) -> list[str | None]:
@@ -126,6 +131,10 @@ def _people(folder: Path, places: list[tuple[str, ...]]) -> list[str | None]:
             f"{folder} has the one folder {min(tops)!r}, with more inside: pass that folder if "
             f"they are people, or {option('name_pattern', '^[^/]+')} if it is one person"
         )
+    below = {place[1] for place in places if len(place) > 2 and not _DATE.match(place[1])}
+    if len(below) > len(tops) and all(len(place) != 2 for place in places):  # session1/Ann/1.png
+        readings = [f"{min(tops)!r} by '^[^/]+'", f"{min(below)!r} by '/([^/]+)/'"]
+        raise ambiguous(folder, "people", readings, option("name_pattern", "/([^/]+)/"))
     return [place[0] if len(place) > 1 else None for place in places]
 
 

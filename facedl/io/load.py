@@ -1,6 +1,5 @@
 """One entry point for every kind of data set."""
 
-import math
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -106,9 +105,7 @@ def _resized(path: Path, data: Dataset, size: tuple[int, int]) -> Dataset:
             f"{path} holds vectors of {len(data.Y)} features, which have no size: if they are "
             f"images, give their {option('image_shape')}"
         )
-    check_memory(2 * len(data) * math.prod(size) * data.images.itemsize, "resizing", _SMALLER)
-    images = np.stack([resize(image, size) for image in data.images])
-    return Dataset.from_arrays(images, data.labels, skipped=data.skipped, split=data.split)
+    return data.resized(size)
 
 
 def _read_images(
@@ -139,6 +136,8 @@ def _read_images(
     damaged = {i: result for i, result in enumerate(results) if isinstance(result, DataError)}
     if damaged and (not skip_damaged or len(damaged) == len(files)):
         first, *others = damaged
+        if not any(map(is_file, files)):
+            raise DataError(f"{damaged[first]}, nor does any other: paths are relative to the list")
         also = f"; also unreadable: {listed((str(files[i]) for i in others), 5)}" * bool(others)
         fix = "" if skip_damaged else "; to go on without, pass skip_damaged=True (--skip-damaged)"
         raise DataError(f"{damaged[first]}{also}{fix}")

@@ -10,6 +10,7 @@ from facedl.io._choices import ambiguous, option
 _NUMBERED = r"^(\D*\d{1,7})[ _.-]"  # m-001-01, subject01.happy, yaleB01_P00A+000E+00, 7_3
 _NAMED = r"^(\D+?)[ _.(#-]*(?:\d|$)"  # Ann_Lee_0003, ann1, Ann (2), Ann
 _WORDS = r"^(.+)[ _.-]"  # ann_happy
+_ENDING = r"^\D*\d{1,7}[ _.-]+(\D+)$"  # img7_Ann
 _WHOLE = r"(.+)"
 
 
@@ -32,6 +33,9 @@ def people_in_names(folder: Path, names: Sequence[str]) -> list[str | None]:
         words = _distinct([word for word, hit in zip(named, numbered, strict=True) if hit])
         if 1 < len(words) < len(_distinct(numbered)) and max(map(len, words)) > 2:
             raise _two_readings(folder, names, _NUMBERED, _NAMED)  # Ann_2020_01, male_001_01
+        endings = _distinct(match_people(_ENDING, names))
+        if 1 < len(endings) < len(_distinct(numbered)) == sum(map(bool, numbered)):
+            raise _two_readings(folder, names, _ENDING, _NUMBERED)  # 0_Ann, 1_Ann, 2_Bo
     elif not any(map(str.isdigit, "".join(names))):
         shortened = [word for word in match_people(_WORDS, names) if word]
         if len(_distinct(shortened)) < len(shortened):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,13 @@ from facedl.errors import DataError
 from facedl.io._choices import listed
 from facedl.io.labels import repeats, whole
 
-Split = tuple[Array, Array]
+
+class Split(NamedTuple):
+    """Indices of the training and the test samples, counted from 0."""
+
+    train: Array
+    test: Array
+
 
 _ROLES = {  # anywhere in a name, or abbreviated as a word of it: Xtr, Tt_DAT, trls
     "train": re.compile(r"train|gallery|\b[xy]?trn?(ls|[xy])?\b"),
@@ -20,14 +27,14 @@ _ROLES = {  # anywhere in a name, or abbreviated as a word of it: Xtr, Tt_DAT, t
 
 
 def role(name: str) -> str | None:
-    """The part, "train" or "test", that a variable's name speaks of."""
+    """The part, "train" or "test", that a variable's or folder's name speaks of."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]", " ", name).lower()
     roles = [key for key, pattern in _ROLES.items() if pattern.search(words)]
     return roles[0] if len(roles) == 1 else None
 
 
 def consecutive_split(n_train: int, n_samples: int) -> Split:
-    return np.arange(n_train), np.arange(n_train, n_samples)
+    return Split(np.arange(n_train), np.arange(n_train, n_samples))
 
 
 def index_variables(variables: Mapping[str, Array]) -> dict[str, Array]:
@@ -66,7 +73,7 @@ def find_split(path: Path, variables: Mapping[str, Array], n_samples: int) -> Sp
     train, test = indices.get("train", rest), indices.get("test", rest)
     if repeats(used) or not len(train) or not len(test):
         raise DataError(f"the training and test samples of {path} overlap, or one part is empty")
-    return train, test
+    return Split(train, test)
 
 
 def _is_mask(value: Array) -> bool:

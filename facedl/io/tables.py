@@ -7,19 +7,23 @@ from pathlib import Path
 
 import numpy as np
 
-from facedl._validate import Array
+from facedl._validate import Array, as_given
 from facedl.errors import DataError
 from facedl.io._choices import Choices, ambiguous, listed, option
 from facedl.io._files import is_file
 from facedl.io.dataset import Dataset
 from facedl.io.delimited import Table, is_number, read_text
 from facedl.io.images import IMAGE_SUFFIXES
-from facedl.io.labels import EDGES, consecutive_labels, label_edge, whole
+from facedl.io.labels import EDGES, consecutive_labels, label_edge, repeats, same_classes, whole
 from facedl.io.pixels import as_images
+from facedl.io.splits import role
 
 _LABEL_HEADER = re.compile(
-    r"(label|class|person|subject|identity|target|name|gnd)(e?s|[ _]?(id|name))?", re.IGNORECASE
+    r"(label|class|person|subject|identity|target|name|gnd)(e?s|[ _]?(id|name|no\.?|number))?",
+    re.IGNORECASE,
 )
+_INDEX_HEADER = re.compile(r"((image|sample|row)[ _]?)?(id|idx|index|no\.?)|unnamed: 0.*", re.I)
+_MANY_ROWS = 12  # in fewer, a feature may rise throughout, or follow the labels, by chance
 _MAX_LIST_COLUMNS = 10  # a wider table with file names in it is one of features
 
 
@@ -61,22 +65,26 @@ def load_numbers(table: Table, choices: Choices) -> Dataset:
     label = None if choices.per_person else _named_column(table, header, choices)
     if text == columns:
         raise DataError(f"{path} has no column of numbers, and none of paths to existing images")
-    if label is None and text and not choices.per_person:
-        repeating = [i for i in text if len(set(table.column(i))) < len(table.rows)]
-        if repeating or not any(c.lower().endswith(IMAGE_SUFFIXES) for c in table.column(text[0])):
-            label = _only(table, header, repeating or text)
-    unused = {index: "text" for index in text if index != label}
-    counter = table.column(0)
-    if label != 0 and (
-        _counts_up(counter, 5) or (header and not header[0] and _counts_up(counter, 1))
-    ):
-        unused[0] = "row numbers"
+    is_guessed = label is None and not choices.per_person
+    names = [i for i in text if not all(map(role, set(table.column(i))))]  # not train and test
+    if is_guessed and names:
+        repeating = [i for i in names if len(set(table.column(i))) < len(table.rows)]
+        if repeating or not any(c.lower().endswith(IMAGE_SUFFIXES) for c in table.column(names[0])):
+            label = _only(table, header, repeating or names)
+    counters = _row_numbers(table, header, may_be_labels=is_guessed)
+    unused = {index: "row numbers" for index in counters if index != label}
+    unused |= {index: "text" for index in text if index != label}
     columns = [index for index in columns if index != label and index not in unused]
     if not columns:
         raise DataError(f"{path} has no column of numbers beside its labels")
     rows = table.numbers(columns)
     if label is not None:
         labels = _labels(table, label)
+        edges = (0, -1) if len(columns) > 1 and len(rows) >= _MANY_ROWS and repeats(labels) else ()
+        if twins := [edge for edge in edges if _same_people(rows[:, edge], labels)][:1]:
+            rows, unused[columns[twins[0]]] = np.delete(rows, twins, axis=1), "the labels again"
+        elif edges and is_guessed and (place := label_edge(path, rows, Choices(sample_axis=0))):
+            _only(table, header, [columns[place[1]], label])
     elif choices.per_person:
         labels = consecutive_labels(path, len(rows), choices.per_person)
     elif place := label_edge(path, rows, replace(choices, sample_axis=0)):
@@ -88,7 +96,7 @@ def load_numbers(table: Table, choices: Choices) -> Dataset:
         )
     samples = as_images(path, rows, choices, {})
     skipped = [(path, f"{_name(header, i)} holds {what}") for i, what in sorted(unused.items())]
-    return Dataset.from_arrays(samples.T if samples.ndim == 2 else samples, labels, skipped=skipped)
+    return Dataset.from_arrays(as_given(samples), labels, skipped=skipped)
 
 
 def read_label_file(path: Path) -> Array:
@@ -121,6 +129,26 @@ def _counts_up(cells: list[str], at_least: int) -> bool:
         all(cell.strip() == str(number) for number, cell in enumerate(cells, start))
         for start in (0, 1)
     )
+
+
+def _row_numbers(table: Table, header: list[str] | None, *, may_be_labels: bool) -> list[int]:
+    """The columns that number the rows, even shuffled or filtered ones."""
+    found = [
+        index
+        for index, name in enumerate(header or ())
+        if _INDEX_HEADER.fullmatch(name.strip()) or not (index or name)
+        if not (may_be_labels and repeats(np.array(table.column(index))))
+    ]
+    first = table.column(0)
+    is_long = len(first) >= _MANY_ROWS and all(
+        cell.isdecimal() and len(cell) < 19 for cell in first
+    )
+    rises = is_long and (np.diff(np.array(first, np.int64)) > 0).all()
+    return [0, *found] if rises or _counts_up(first, 5) else found
+
+
+def _same_people(numbers: Array, labels: Array) -> bool:
+    return whole(numbers) and bool(np.ptp(numbers)) and same_classes(numbers, labels)
 
 
 def _has_header(table: Table) -> bool:

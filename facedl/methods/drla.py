@@ -20,6 +20,9 @@ from facedl.model.scorers import LinearScorer
 from facedl.sparse.graph import laplacian
 from facedl.sparse.omp import Pursuit
 
+_ALPHA, _BETA, _GAMMA = 6e-4, 1e-3, 3e-2
+_K, _DELTA = 5, 4.0
+
 
 def fit_drla(
     Y: ArrayLike,
@@ -28,11 +31,11 @@ def fit_drla(
     n_atoms: int | None = None,
     n_nonzero: int | None = None,
     n_iter: int = 10,
-    alpha: float = 6e-4,
-    beta: float = 1e-3,
-    gamma: float = 3e-2,
-    k: int = 5,
-    delta: float = 4.0,
+    alpha: float = _ALPHA,
+    beta: float = _BETA,
+    gamma: float = _GAMMA,
+    k: int = _K,
+    delta: float = _DELTA,
     **common: Unpack[Common],
 ) -> Model:
     """Learn a dictionary by LCLE-DL, then learn it again on the reconstructed samples Z = DX.
@@ -76,11 +79,11 @@ def fit_lcle(
     n_atoms: int | None = None,
     n_nonzero: int | None = None,
     n_iter: int = 10,
-    alpha: float = 6e-4,
-    beta: float = 1e-3,
-    gamma: float = 3e-2,
-    k: int = 5,
-    delta: float = 4.0,
+    alpha: float = _ALPHA,
+    beta: float = _BETA,
+    gamma: float = _GAMMA,
+    k: int = _K,
+    delta: float = _DELTA,
     **common: Unpack[Common],
 ) -> Model:
     """The first stage of `fit_drla` alone, with the same arguments."""

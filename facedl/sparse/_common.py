@@ -34,6 +34,10 @@ def read_atoms(name: str, dictionary: ArrayLike, dtype: DTypeLike) -> Array:
 
 def read_problem(D: ArrayLike, Y: ArrayLike, dtype: DTypeLike) -> tuple[Array, Samples]:
     atoms, samples = read_atoms("D", D, dtype), as_samples("Y", Y)
+    if atoms.shape[1] != samples.n_features == len(atoms):
+        raise InputError(
+            f"D is {atoms.shape[::-1]} and a sample has {len(atoms)} features: pass D.T"
+        )
     check_features(samples, atoms.shape[1], "D")
     return atoms, samples
 

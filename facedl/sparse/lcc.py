@@ -19,7 +19,12 @@ _FEW_SAMPLES = 3  # solving these directly costs less than preparing the iterati
 
 
 def lcc(
-    D: ArrayLike, Y: ArrayLike, gamma: float, sigma: float = 1.0, *, n_threads: int | None = None
+    D: ArrayLike,
+    Y: ArrayLike,
+    gamma: float,
+    sigma: float | None = 1.0,
+    *,
+    n_threads: int | None = None,
 ) -> Array:
     """Minimise ``|y − Dw|² + gamma Σ exp(|y − d_j| / sigma) w_j²`` for each sample.
 
@@ -29,8 +34,9 @@ def lcc(
         D: The dictionary, (n_features, n_atoms).
         Y: Samples, (n_features, n_samples), or a stack of images.
         gamma: The weight of the penalty.
-        sigma: The distance over which an atom's penalty grows by a factor of e. The default
-            suits samples and atoms of unit length.
+        sigma: The distance over which an atom's penalty grows by a factor of e. 1 suits samples
+            and atoms of unit length; for raw pixels it would make every code zero. None takes the
+            atoms' root-mean-square length, which suits any scale.
         n_threads: By default, as many as BLAS may use.
 
     Returns:
@@ -42,6 +48,8 @@ def lcc(
     D, Y = real_array("D", D), real_array("Y", Y)
     atoms, samples = read_problem(D, Y, np.float64)
     gamma = check_real("gamma", gamma, positive=True)
+    if sigma is None:
+        sigma = float(np.sqrt(_linalg.squared_norms(atoms).mean())) or 1.0
     sigma = check_real("sigma", sigma, positive=True)
     dtype = float_type(D, Y)
     check_memory(len(samples) * len(atoms) * dtype.itemsize, "the codes", "pass fewer samples")

@@ -55,8 +55,9 @@ VARIANTS = {
     "cells that do not overlap": fit_with(patches, "_tiles", hard_tiles),
     "`mirror=False`": (partial(facedl.fit, mirror=False), UNCHANGED),
     "channels not whitened": fit_with(
-        patches, "_learn_mixer", lambda rows, _: np.eye(rows.shape[-1], dtype=np.float32)
+        patches, "_learn_mixer", lambda rows, *_: np.eye(rows.shape[-1], dtype=np.float32)
     ),
+    "no noise or blur learned": fit_with(patches, "degraded", lambda images, rng: [images] * 2),
     "DRLA as the classifier": (partial(facedl.fit_drla, features="patches"), UNCHANGED),
     "MSDL-LCC as the classifier": (partial(facedl.fit_msdl_lcc, features="patches"), UNCHANGED),
     "SRC on pixels": (facedl.fit_src, UNCHANGED),

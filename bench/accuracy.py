@@ -1,6 +1,6 @@
 """Print the accuracy tables of the docs, from the faces in FACEDL_DATA.
 
-    python bench/accuracy.py methods|few|relearning|mirror [--cache FOLDER]
+    python bench/accuracy.py methods|few|damaged|relearning|mirror [--cache FOLDER]
 
 Sets that the folder lacks are left out.
 """
@@ -93,6 +93,15 @@ def few():
     print_accuracies(load_sets(FEW), {"Recommended": "recommended", "SRC": "src"})
 
 
+def damaged():
+    sets = load_sets(STANDARD)
+    print_header("Recommended / CRC, %", *sets)
+    for title, added in CONDITIONS.items():
+        if added:
+            results = (evaluate(each, ["recommended", "crc"], **added) for each in sets.values())
+            print_row(title, *(" / ".join(f"{100 * row.mean:.1f}" for row in r) for r in results))
+
+
 def relearning():
     pairs = {
         title: ("drla", "lcle", added | {"corrupt": "train"} if added else {})
@@ -111,7 +120,7 @@ def mirror():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (methods, few, relearning, mirror)}
+    tables = {table.__name__: table for table in (methods, few, damaged, relearning, mirror)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("table", choices=tables)
     parser.add_argument("--cache", help="keep finished cells in this folder, and resume from it")

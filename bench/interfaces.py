@@ -121,7 +121,7 @@ def rates():
     (d, K), n, s = D.shape, Y.shape[1], 30
     coding = K * K * d / 2 + n * d * K
     encoder = estimators.PatchDictionary().fit(images)
-    an_image = 25 * (25 + 160) * (32**2 + 48**2) + 52 * 320**2 + 25 * 25 * 3 * 24**2
+    an_image = 25 * (25 + 160) * (24**2 + 48**2) + 52 * 320**2 + 25 * 25 * 3 * 24**2
     a_sweep = (
         3 + 3 / 2 + 2 / 2 + 3 / 3
     ) * K**3  # 3 solves, 3 Grams, 2 triangles, 3 inverse factors

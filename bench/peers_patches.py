@@ -34,7 +34,7 @@ def encode(front_end, samples):
     blocks = []
     for start in range(0, len(samples), BLOCK):
         images = working_images(samples, slice(start, start + BLOCK))
-        plain = np.pad(shrink(images, 32), ((0, 0), (2, 2), (2, 2)), "edge")
+        plain = np.pad(shrink(images, 24), ((0, 0), (2, 2), (2, 2)), "edge")
         aligned = warp(images, poses(images, front_end.aligner))
         cells = np.hstack(
             [
@@ -43,6 +43,8 @@ def encode(front_end, samples):
             ]
         )
         cells = (cells - front_end.centres).reshape(-1, cells.shape[2]) @ front_end.mixer.T
+        rows = cells.reshape(len(images), -1)
+        rows -= rows @ front_end.nuisances.T @ front_end.nuisances
         cells *= 32 / np.sqrt(np.einsum("ij,ij->i", cells, cells) / cells.shape[1])[:, None]
         blocks.append(np.clip(cells + 128.5, 0, 255).astype(np.uint8).reshape(len(images), -1))
     return np.concatenate(blocks)

@@ -140,13 +140,14 @@ def as_given(samples: Array) -> Array:
     return samples.T if samples.ndim == 2 else samples
 
 
-def check_features(samples: Samples, n_features: int, owner: str) -> None:
+def check_features(samples: Samples, n_features: int, owner: str, hint: str = "") -> None:
     """Refuse samples whose length is not the `n_features` that `owner` has."""
     if samples.n_features != n_features:
-        flipped = samples.array.ndim == 2 and len(samples) == n_features
+        if samples.array.ndim == 2 and len(samples) == n_features:
+            hint = f"samples are columns, so pass {samples.name}.T"
         raise InputError(
             f"the samples of {samples.name} have {samples.n_features} features and {owner} has "
-            f"{n_features}" + (f": samples are columns, so pass {samples.name}.T" * flipped)
+            f"{n_features}" + f": {hint}" * bool(hint)
         )
 
 

@@ -28,7 +28,7 @@ from facedl.features.base import UnitLength
 from facedl.features.patches import PatchFeatures
 from facedl.features.whitened import WhitenedPatches
 from facedl.io.folders import natural_key
-from facedl.model.model import Model
+from facedl.model.model import Model, check_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -74,7 +74,7 @@ def reconstructions(
     count: int = 8,
 ) -> "Figure":
     """Up to `count` faces above the dictionary times their codes, and what that leaves out."""
-    _need_model(model)
+    check_model(model)
     if not isinstance(model.front_end, UnitLength) or model.coder is None:
         raise InputError(
             "this model has no dictionary of whole faces: fit a paper's method on pixels"
@@ -96,7 +96,7 @@ def reconstructions(
 
 def codes(model: Model, H: ArrayLike, labels: ArrayLike) -> "Figure":
     """The size of each code of the samples `H`, with the samples grouped by label."""
-    _need_model(model)
+    check_model(model)
     classes, positions = _in_natural_order(as_labels(labels, model.check_samples("H", H)))
     order, counts = np.argsort(positions, kind="stable"), np.bincount(positions)
     sizes = np.abs(model.encode(H))[:, order]
@@ -112,7 +112,7 @@ def codes(model: Model, H: ArrayLike, labels: ArrayLike) -> "Figure":
 
 def convergence(model: Model) -> "Figure":
     """Each term of the objective against the sweep."""
-    _need_model(model)
+    check_model(model)
     history = {name: values for name, values in model.history.items() if len(values)}
     if not history:
         raise InputError(f"{model.method} does not iterate, so its model has no history to draw")
@@ -172,11 +172,6 @@ def _in_natural_order(labels: Array) -> tuple[Array, Array]:
         return classes, positions
     order = sorted(range(len(classes)), key=lambda index: natural_key(classes[index]))
     return classes[order], np.argsort(order)[positions]
-
-
-def _need_model(model: Any) -> None:
-    if not isinstance(model, Model):
-        raise InputError(f"this plot takes a fitted model, not a {type(model).__name__}")
 
 
 def _need_shape(image_shape: tuple[int, int] | None) -> tuple[int, int]:

@@ -222,3 +222,19 @@ def test_eight_photos_a_person_name_the_rest(run, real_data, monkeypatch):
     probes = [file for folder in folders for file in sorted(folder.iterdir())[8:]]
     largest = {face["file"]: face["best"] for face in run("identify a --json", *probes)[::-1]}
     assert np.mean([largest[str(file)] == file.parent.name for file in probes]) >= 0.92
+
+
+def test_slips_in_enrolling_are_caught(run):
+    assert "the model has 'Ann'" in run("enroll m ann new", code=1).err
+    assert "give the person's name" in run("enroll m new/0.png new/1.png", code=1).err
+    assert "a new person" in run("enroll m Gus new").out
+    suspects = run("enroll m Ann faces/Di/0.png --json")["suspects"]
+    assert [suspect["looks_like"] for suspect in suspects] == ["Di"]
+    assert "add more of Hal" in run("enroll m Hal new/0.png").err
+    assert "also knew Gus, Hal" in run("train faces -o m").err
+
+
+@pytest.mark.parametrize("keywords", [{"options": {"n_atoms": 3}}, {"atoms": 3}])
+def test_train_refuses_an_unknown_keyword_before_reading(keywords):
+    with pytest.raises(facedl.FacedlError, match="must be one of"):
+        facedl.train("absent", **keywords)

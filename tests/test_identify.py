@@ -144,3 +144,12 @@ def test_half_of_yale_b_enrolled(real_data):
     for name in ("coil20_columns.mat", "usps_struct.mat"):
         objects = facedl.load_dataset(real_data / "layouts" / name).images[::6]
         assert not model.identify(objects).accepted.any()
+
+
+def test_one_blurred_person_does_not_draw_in_blurred_strangers(real_data):
+    data = facedl.load_dataset(real_data / "LFW86_32x32.npz")
+    people = np.unique(data.labels, return_inverse=True)[1]
+    blurred = data.resized((12, 12)).resized((32, 32)).images
+    images = np.where((people == 0)[:, None, None], blurred, data.images)
+    model = facedl.fit(images[people < 20], people[people < 20])
+    assert model.identify(blurred[people >= 20][::3]).accepted.mean() < 0.1

@@ -66,6 +66,7 @@ def whitened():
 def test_features_are_the_oracles_rounded(mirror):
     front_end = learn(FACES, mirror=mirror)
     parts = front_end.atoms, front_end.whitener, front_end.centres, front_end.mixer
+    parts += (front_end.nuisances,)
     for image in (FACES[7], np.random.default_rng(0).normal(size=(70, 41))):
         expected = oracle.encode(image, front_end.aligner.template, *parts, mirror)
         assert largest_gap(encode(front_end, image[None])[0], expected) < 0.55
@@ -190,7 +191,7 @@ def test_bad_samples_are_named(patches):
         learn(np.ones((64, 5)))
 
 
-@pytest.mark.parametrize("name", ["atoms", "whitener", "centres", "mixer"])
+@pytest.mark.parametrize("name", ["atoms", "whitener", "centres", "mixer", "nuisances"])
 @pytest.mark.parametrize(
     "damage", [lambda a: a[1:], lambda a: a[:, 1:], lambda a: a * np.nan, lambda a: a + 1e30]
 )

@@ -192,3 +192,30 @@ def test_cohorts_keep_everyone_and_stay_small(counts):
     sizes = np.bincount(groups[targets[used]])
     assert 0 < sizes.min() <= sizes.max() <= 256
     assert used.all() or len(targets) > 256
+
+
+@pytest.mark.parametrize("damage", ["noise", "blur"])
+def test_poor_probes_are_named_as_well_as_by_pixels(real_data, damage):
+    data = facedl.load_dataset(real_data / "orl", size=(32, 32))
+    trains, probes = np.arange(400) % 2 == 0, data.resized((12, 12)).resized((32, 32)).images
+    if damage == "noise":
+        probes = np.random.default_rng(0).normal(data.images, 20).clip(0, 255)
+    ours, pixels = (
+        np.mean(fit(data.images[trains], data.labels[trains]).predict(probes) == data.labels)
+        for fit in (facedl.fit, facedl.fit_crc)
+    )
+    assert ours >= pixels - 0.01
+
+
+def test_one_colour_image_is_one_sample():
+    data = facedl.datasets.make_faces(3, 4, (20, 16))
+    model = facedl.fit(data.images, data.labels)
+    colour = np.repeat(data.resized((40, 32)).images[5, ..., None], 3, axis=2)
+    assert model.predict(colour).tolist() == [1]
+    assert len(facedl.enroll(model, colour, 7).gallery.targets) == 13
+    with pytest.raises(InputError, match=r"pass H\[None\]"):
+        model.predict(colour[..., 0])
+    with pytest.raises(InputError, match="moveaxis"):
+        model.predict(data.images.transpose(1, 2, 0))
+    with pytest.raises(InputError, match=r"facedl\.load"):
+        facedl.remove("people.facedl", 1)

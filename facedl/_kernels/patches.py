@@ -241,6 +241,18 @@ def pool(
 
 
 @kernel
+def remove_directions(rows: Array, directions: Array) -> None:
+    """Take from each row its part along each of the orthonormal `directions`."""
+    for i in range(len(rows)):
+        for k in range(len(directions)):
+            along = np.float32(0)
+            for j in range(rows.shape[1]):
+                along += rows[i, j] * directions[k, j]
+            for j in range(rows.shape[1]):
+                rows[i, j] -= along * directions[k, j]
+
+
+@kernel
 def quantise(rows: Array, zero: int, steps: int, out: Array) -> None:
     """Scale each row to a root mean square of `steps`, and round it to bytes around `zero`."""
     for i in range(len(rows)):

@@ -21,7 +21,7 @@ FAILED = 1  # the exit code of a command that could not do all of its work
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of everything random.")]
 Threads = Annotated[
-    int | None, typer.Option("--threads", min=1, help="Threads to use. Default: every core.")
+    int | None, typer.Option("--threads", min=1, help="Threads to use. Default: as BLAS may.")
 ]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on the Dask cluster at this address.")

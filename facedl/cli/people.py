@@ -1,6 +1,8 @@
 """The commands that name people: ``train``, ``identify``, ``enroll``, ``remove`` and ``info``."""
 
+import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -25,6 +27,7 @@ from facedl.cli.common import (
     say,
     show_progress,
 )
+from facedl.errors import FacedlError, InputError
 from facedl.methods import METHODS, find_method
 
 if TYPE_CHECKING:
@@ -63,7 +66,7 @@ def train(
     from facedl.storage.model_file import check_destination
 
     method = find_method(method)
-    options = parse_options(option, [method]) | {"seed": seed}
+    options = parse_options(option, [method])
     damage_is_expected = reader.pop("skip_damaged", False)
     check_destination(output)
     report = facedl.train(
@@ -71,10 +74,12 @@ def train(
         method,
         options=options,
         kind=kind,
+        seed=seed,
         n_threads=n_threads,
         progress=show_progress(),
         **reader,
     )
+    _warn_of_loss(output, report)
     facedl.save(report.model, output)
     summary = _summary(report.model, output)
     _show_remarks(report)
@@ -86,9 +91,7 @@ def train(
             say(f"Photos with several faces: {len(report.crowded)}; --json lists the ones taken.")
         if summary["loo_accuracy"] is not None:
             say(f"Leave-one-out accuracy: {summary['loo_accuracy']:.1%}")
-        if report.suspects:
-            say("These look mislabelled, or are hard to recognise:")
-            print_table(("file", "filed under", "looks like"), report.suspects)
+        _show_suspects(report)
     if report.unreadable and not damage_is_expected:
         raise typer.Exit(FAILED)
 
@@ -158,12 +161,16 @@ def enroll(
     n_threads: Threads = None,
 ) -> None:
     """Add a new person, or more photos of a known one."""
-    from facedl.photos.people import find_label
+    from facedl.gallery.names import find_label
 
-    reports = []
+    if Path(name).suffix and os.path.isfile(name):  # noqa: PTH113  (false for any odd name)
+        raise InputError(f"{name} is a file: give the person's name before the photos")
+    reports, is_new = [], False
 
     def add(old: "Model") -> "Model":
+        nonlocal is_new
         label = find_label(old, name, new=True)
+        is_new = label not in old.classes.tolist()
         _warn_of_refit(old)
         reports.append(
             facedl.enroll_files(
@@ -181,14 +188,16 @@ def enroll(
         added = _count(len(report.used), "image", "images")
         for file, box in report.crowded:
             say(f"{file} has several faces: took the one of {_BOX.format(*box)}")
-        say(f"Enrolled {added} of {name}. {model} now has {_counts(summary)}.")
+        who = f"{name}, {'a new person' if is_new else 'who was known'}"
+        say(f"Enrolled {added} of {who}. {model} now has {_counts(summary)}.")
+        _show_suspects(report)
     if report.unreadable:
         raise typer.Exit(FAILED)
 
 
 def remove(model: ModelFile, name: Name, as_json: Json = False) -> None:
     """Delete a person's name and images from the model."""
-    from facedl.photos.people import find_label
+    from facedl.gallery.names import find_label
 
     def drop(old: "Model") -> "Model":
         label = find_label(old, name)
@@ -221,7 +230,7 @@ def info(model: ModelFile, as_json: Json = False) -> None:
 
 
 def _summary(model: "Model", path: Path) -> dict[str, Any]:
-    from facedl.photos.people import image_counts
+    from facedl.gallery.names import image_counts
     from facedl.photos.readers import input_kind
 
     return {
@@ -268,6 +277,19 @@ def _show_remarks(report: "Report") -> None:
         report_error(f"{error}; it was left out")
     for warning in report.warnings:
         note(f"warning: {warning}")
+
+
+def _show_suspects(report: "Report") -> None:
+    if report.suspects:
+        say("These look mislabelled, or are hard to recognise:")
+        print_table(("file", "filed under", "looks like"), report.suspects)
+
+
+def _warn_of_loss(output: Path, report: "Report") -> None:
+    with suppress(FacedlError):  # no earlier model
+        earlier, now = facedl.load(output).classes.tolist(), set(report.model.classes.tolist())
+        if lost := [str(label) for label in earlier if label not in now]:
+            report.warnings.append(f"the model that this replaces also knew {', '.join(lost)}")
 
 
 def _warn_of_refit(model: "Model") -> None:

@@ -1,6 +1,7 @@
 """Small square images: making them from a user's samples, and sliding filters over them."""
 
 import math
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,8 @@ from facedl._validate import Array, Samples
 from facedl.errors import InputError
 
 SIZE = 48  # the side of a working image
+
+DEGRADATIONS = (32, 0.4), (14, 0.0)  # poor cameras: pixels a side, and noise in standard deviations
 
 _BLOCK_PIXELS = 2**20  # read at a time, unless one image is larger
 _FLAT = 1e-12  # a range this small beside the values is rounding
@@ -61,6 +64,13 @@ def _shrinker(size: int) -> Array:
 def shrink(images: Array, size: int) -> Array:
     """Working images at (size, size)."""
     return images if size == SIZE else _shrinker(size).T @ images @ _shrinker(size)
+
+
+def degraded(images: Array, rng: np.random.Generator) -> Iterator[Array]:
+    """The working images as each of `DEGRADATIONS` leaves them."""
+    for size, noise in DEGRADATIONS:
+        small = shrink(images, size)
+        yield _resize(small + noise * rng.standard_normal(small.shape, np.float32))
 
 
 def warp(images: Array, poses: Array, margin: int = 0) -> Array:

@@ -11,6 +11,13 @@ from facedl._parts import Part
 from facedl._threads import chunks, parallel_map
 from facedl._validate import Array, Samples
 
+ZERO = 128  # the byte that stands for a feature of zero
+
+
+def as_floats(features: Array) -> Array:
+    """Bytes become float32 about `ZERO`, which keeps sums of products accurate."""
+    return np.subtract(features, ZERO, dtype=np.float32) if features.dtype == np.uint8 else features
+
 
 class FrontEnd(Part, ABC):
     """Turns samples into feature vectors."""

@@ -10,15 +10,17 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from facedl._kernels.patches import FLOOR, LANES, SIDE, pool, quantise
+from facedl._kernels.patches import FLOOR, LANES, SIDE, pool, quantise, remove_directions
 from facedl._linalg import eigh, gram, squared_norms, unit_rows
 from facedl._parts import lazy
 from facedl._threads import chunks, parallel_map
 from facedl._validate import Array, Samples
 from facedl.features._images import (
+    DEGRADATIONS,
     aligned_zeros,
     check_learned,
     correlate,
+    degraded,
     indices,
     pack,
     shrink,
@@ -26,7 +28,7 @@ from facedl.features._images import (
     working_images,
 )
 from facedl.features.alignment import Aligner, learn_aligner
-from facedl.features.base import FrontEnd
+from facedl.features.base import ZERO, FrontEnd
 
 
 class _View(NamedTuple):
@@ -36,14 +38,13 @@ class _View(NamedTuple):
 
 
 # Aligning helps loose crops and harms those that were aligned by hand, so one view does without.
-_VIEWS = _View(32, 4, aligned=False), _View(48, 6, aligned=True)
+_VIEWS = _View(24, 4, aligned=False), _View(48, 6, aligned=True)
 _ATOMS = 160  # a multiple of LANES
 
-ZERO = 128  # the byte that stands for a feature of zero
 _STEPS = 32  # of a byte, in one standard deviation
 _BLOCK = 16  # images that one thread holds at a time
 
-_LEARNING_IMAGES, _LEARNING_PATCHES = 128, 8000
+_LEARNING_IMAGES, _DEGRADED_IMAGES, _LEARNING_PATCHES = 128, 24, 8000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +57,14 @@ class PatchFeatures(FrontEnd):
         "whitener": ("float32", "patch pixels", "patch pixels"),
         "centres": ("float32", "cells", "channels"),
         "mixer": ("float32", "channels", "channels"),
+        "nuisances": ("float32", "nuisances", "patch features"),
     }
     aligner: Aligner
     atoms: Array  # unit rows, in the space of whitened patches
     whitener: Array  # symmetric; it also removes a patch's mean
     centres: Array  # a channel is an atom with a sign
     mixer: Array  # its rows whiten a cell's channels
+    nuisances: Array  # orthonormal rows: where noise and blur move the features of any face
     mirror: bool  # whether an image and its mirror image have the same features
 
     def __post_init__(self) -> None:
@@ -69,6 +72,7 @@ class PatchFeatures(FrontEnd):
         check_learned("whitener", self.whitener, (SIDE**2, SIDE**2))
         check_learned("centres", self.centres, (len(_opposite_cells(_VIEWS)), 2 * _ATOMS))
         check_learned("mixer", self.mixer, (2 * _ATOMS, 2 * _ATOMS))
+        check_learned("nuisances", self.nuisances, (len(DEGRADATIONS), self.centres.size))
 
     def n_outputs(self, n_inputs: int) -> int:
         return self.centres.size
@@ -91,6 +95,8 @@ class PatchFeatures(FrontEnd):
         cells -= self.centres
         n_cells, width = self.centres.shape
         cells = correlate(cells, indices((n_cells, width)), indices((width, 1)), mixer)
+        cells = np.ascontiguousarray(cells)
+        remove_directions(cells.reshape(len(cells), -1), self.nuisances)
         quantise(cells.reshape(-1, width), ZERO, _STEPS, out.reshape(-1, width))
         out[~images.any(axis=(1, 2))] = 0
 
@@ -176,13 +182,21 @@ def learn_patches(samples: Samples, *, seed: int, mirror: bool = True) -> PatchF
     atoms = learn(white, _ATOMS, 2, n_iter=3, seed=seed)[0].astype(np.float32)
     whitener = whitener.astype(np.float32)
 
-    pooled, mirrored = _pooled(views, *_pack_dictionary(atoms, whitener))
-    cells = pooled + (mirrored if mirror else pooled)
+    def describe(views: list[Array]) -> tuple[Array, Array]:
+        """The cells, and how they differ from the mirror image's."""
+        pooled, mirrored = _pooled(views, *_pack_dictionary(atoms, whitener))
+        return pooled + (mirrored if mirror else pooled), pooled - mirrored
+
+    cells, asymmetries = describe(views)
+    some = rng.permutation(len(images))[:_DEGRADED_IMAGES]
+    spoiled = np.array([describe(_views(copy, aligner))[0] for copy in degraded(images[some], rng)])
     means = cells.mean(axis=0)
-    mixer = _learn_mixer(cells - means, pooled - mirrored)
+    mixer = _learn_mixer(cells - means, asymmetries, spoiled - cells[some])
     # Only half of what is typical of a cell comes off: in a gallery of one, that is the person.
     centres = (means + means.mean(axis=0)) / 2
-    return PatchFeatures(aligner, atoms, whitener, centres, mixer, mirror)
+    typical = np.array([cells[some], *spoiled]).mean(axis=1) - centres
+    nuisances = _directions_from_first((typical @ mixer.T).reshape(len(typical), -1))
+    return PatchFeatures(aligner, atoms, whitener, centres, mixer, nuisances, mirror)
 
 
 def _random_patches(views: list[Array], rng: np.random.Generator) -> Array:
@@ -205,15 +219,25 @@ def _learn_whitener(patches: Array) -> Array:
     return whitener / np.sqrt(squared_norms(patches @ whitener).mean() + FLOOR)
 
 
-def _learn_mixer(deviations: Array, asymmetries: Array) -> Array:
-    """Whitening of a cell's channels, mostly against how the two sides of a face differ.
+def _learn_mixer(deviations: Array, asymmetries: Array, damage: Array) -> Array:
+    """Whitening of a cell's channels, mostly against what is not identity and needs no labels.
 
-    That difference is light and pose rather than identity, and it needs no labels.
+    That is how the two sides of a face differ, which is light and pose, and what noise and blur do.
     """
-    deviations, asymmetries = (rows.reshape(-1, 2 * _ATOMS) for rows in (deviations, asymmetries))
-    scatter = (0.2 * gram(deviations.T) + 0.8 * gram(asymmetries.T)).astype(np.float64)
-    ridge = 0.4 + _ATOMS / len(deviations)  # few cells give a rough estimate
-    return _inverse_power(scatter / (scatter.diagonal().mean() or 1), ridge, 0.5).astype(np.float32)
+
+    def scatter(cells: Array) -> Array:
+        rows = cells.reshape(-1, 2 * _ATOMS)
+        return gram(rows.T).astype(np.float64) / len(rows)
+
+    varied, spoiled = 0.2 * scatter(deviations) + 0.8 * scatter(asymmetries), 2 * scatter(damage)
+    unit = max(varied.diagonal().mean(), spoiled.diagonal().mean() / 100) or 1  # in one image too
+    ridge = 0.4 + _ATOMS / deviations[..., 0].size  # few cells give a rough estimate
+    return _inverse_power((varied + spoiled) / unit, ridge, 0.5).astype(np.float32)
+
+
+def _directions_from_first(rows: Array) -> Array:
+    """Orthonormal rows that span how the others differ from any multiple of the first."""
+    return np.ascontiguousarray(np.linalg.qr(rows.T)[0].T[1:], np.float32)
 
 
 def _inverse_power(matrix: Array, ridge: float, power: float) -> Array:

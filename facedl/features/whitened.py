@@ -9,8 +9,8 @@ from facedl._linalg import eigh, gram, matmul, unit_rows
 from facedl._parts import lazy
 from facedl._validate import Array, Samples
 from facedl.errors import InputError
-from facedl.features.base import FrontEnd
-from facedl.features.patches import ZERO, PatchFeatures, learn_patches
+from facedl.features.base import ZERO, FrontEnd, as_floats
+from facedl.features.patches import PatchFeatures, learn_patches
 
 _COMPONENTS = 512
 _LEARNING_IMAGES = 1536
@@ -66,5 +66,5 @@ def learn_whitened_patches(samples: Samples, *, seed: int) -> WhitenedPatches:
 
 
 def _signed(rows: Array) -> Array:
-    """Bytes as float32 around zero. The row of a blank image stays zero."""
-    return np.subtract(rows, ZERO * rows.any(axis=1, keepdims=True), dtype=np.float32)
+    """`as_floats`, except that the row of a blank image stays zero."""
+    return as_floats(rows) * rows.any(axis=1, keepdims=True)

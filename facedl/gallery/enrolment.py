@@ -12,7 +12,7 @@ from facedl.errors import InputError
 from facedl.methods import METHODS
 from facedl.methods.recommended import gallery_features
 from facedl.model.base import Gallery
-from facedl.model.model import Model
+from facedl.model.model import Model, check_model
 from facedl.model.ridge import RidgeScorer
 from facedl.model.ridge_fit import fit_scorer
 
@@ -38,7 +38,7 @@ def enroll(
         n_threads: by default, as many as BLAS may use.
         progress: show a progress bar.
     """
-    samples = model.check_samples("images", images)
+    samples = check_model(model).check_samples("images", images)
     added = as_labels([labels] * len(samples) if np.isscalar(labels) else labels, samples)
     joined = _join(model.classes[model.gallery.targets], added)
     if model.refits and samples.image_shape != model.image_shape:
@@ -64,7 +64,7 @@ def remove(
     to learn its patch dictionary from again, so it keeps that, with its averages over the images of
     the first fit. If these showed only a few people, fit again from the photos to erase one fully.
     """
-    known = model.classes.tolist()
+    known = check_model(model).classes.tolist()
     if not np.isscalar(label) or label not in known:
         kind = _kind(model.classes)
         raise InputError(

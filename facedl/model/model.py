@@ -1,5 +1,6 @@
 """The one type that every method returns."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, cast
@@ -175,11 +176,10 @@ class Model(Part):
     def check_samples(self, name: str, value: ArrayLike) -> Samples:
         """Read `value` as samples that this model can take."""
         array = real_array(name, value)
-        if array.shape == self.image_shape and len(array) != self.n_features:
-            array = array[None]
-        samples = as_samples(name, array)
+        samples = as_samples(name, array[None] if self._is_one_image(name, array) else array)
         if samples.image_shape is None or self.image_shape is None:
-            check_features(samples, self.n_features, "the model")
+            one = f"if it is one image, pass {name}[None]" if self.front_end.RESIZES else ""
+            check_features(samples, self.n_features, "the model", one)
             return Samples(samples.array, name, self.image_shape)
         if samples.image_shape != self.image_shape and not self.front_end.RESIZES:
             raise InputError(
@@ -187,6 +187,23 @@ class Model(Part):
                 f"{self.image_shape}: resize them"
             )
         return samples
+
+    def _is_one_image(self, name: str, array: Array) -> bool:
+        """Whether `array` is a lone grey or colour image, and not columns or a stack."""
+        if self.image_shape is None or array.shape[1:] == self.image_shape:
+            return False
+        if array.ndim == 2 and len(array) != self.n_features:
+            return array.shape == self.image_shape
+        if (
+            array.ndim == 3
+            and array.shape[2] not in (1, 3, 4)
+            and array.shape[:2] == self.image_shape
+        ):
+            raise InputError(
+                f"{name} is {array.shape}, and images are counted along the first axis: pass "
+                f"np.moveaxis({name}, 2, 0)"
+            )
+        return array.ndim == 3 and array.shape[2] in (1, 3, 4)
 
     @lazy
     def _score(self) -> Callable[[Array], Array]:
@@ -233,3 +250,10 @@ class Model(Part):
 
         with threads(n_threads):
             return parallel_map(run, chunks(len(samples), _BLOCK) or [slice(0, 0)])
+
+
+def check_model(model: Any) -> Model:
+    if not isinstance(model, Model):
+        hint = ": read a file with facedl.load" * isinstance(model, str | os.PathLike)
+        raise InputError(f"model must be a fitted model, not a {type(model).__name__}{hint}")
+    return model

@@ -10,14 +10,10 @@ from facedl._linalg import gram, matmul
 from facedl._threads import chunks, parallel_map
 from facedl._validate import Array
 from facedl.errors import InputError
+from facedl.features.base import as_floats
 from facedl.model.base import Coder, Codes, Scorer
 
 _TILE = 512  # rows of features that one thread converts at a time
-
-
-def as_floats(features: Array) -> Array:
-    """Bytes become float32 about their midpoint, which keeps sums of products accurate."""
-    return np.subtract(features, 128, dtype=np.float32) if features.dtype == np.uint8 else features
 
 
 def inner_products(rows: Array, others: Array) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from facedl._classes import members, ranks
 from facedl._validate import Array
-from facedl.model.ridge import as_floats
+from facedl.features.base import as_floats
 
 _NEAR = 0.05  # of the mean squared distance between one person's samples
 _COMPARED = 256  # samples of one person that are compared with each other

@@ -15,8 +15,9 @@ import numpy as np
 from facedl._classes import members
 from facedl._linalg import inverse, matmul, squared_norms
 from facedl._validate import Array
+from facedl.features.base import as_floats
 from facedl.model.regression import Dual
-from facedl.model.ridge import as_floats, inner_products
+from facedl.model.ridge import inner_products
 from facedl.model.ridge_fit import EXACT_SAMPLES
 from facedl.model.selection import cohorts, originals
 
@@ -27,6 +28,7 @@ _DOUBT = 1.8  # two or three photos overstate, as often as not, how much a perso
 _CAP = 0.85  # of a sample's squared length: the most novelty that may count as typical
 _LIKENESS = 0.25  # of the named person's inner product with the mean face
 _FLOOR = 1.0  # the least threshold at a rate of 1%; a lone person's typical photo scores 1
+_FEW_PHOTOS, _ALONE = 0.55, 0.02  # all scores run lower with two or three photos, or one person
 _FLOOR_POWER = 0.05  # the floor rises by 12% for a tenth of the rate
 _FLOOR_PEOPLE = 32  # from here on, the left-out people are enough to go by
 _FEWEST_PEOPLE = 4  # below this they say nothing
@@ -96,7 +98,9 @@ class Cohort:
 
     def threshold(self, rate: float) -> float:
         """The score that a share `rate` of strangers exceed."""
-        floor = _FLOOR * (0.01 / rate) ** _FLOOR_POWER * (len(self._shares) < _FLOOR_PEOPLE)
+        n_people, n_photos = len(self._shares), float(np.median(self._fit.counts))
+        floor = _FLOOR - _FEW_PHOTOS / n_photos**2 * (n_photos >= 2) - _ALONE * (n_people == 1)
+        floor *= (0.01 / rate) ** _FLOOR_POWER * (n_people < _FLOOR_PEOPLE)
         if not len(self._strangers):
             return floor
         start = float(np.quantile(self._strangers, 1 - max(rate, _TAIL), method="weibull"))

@@ -21,7 +21,7 @@ Origin = Path | str  # a file, or "sample N" (from 0) of a file of arrays
 
 
 class Suspect(NamedTuple):
-    """A training image that a model fitted without it takes for someone else."""
+    """A training image that a model without it takes for someone else."""
 
     file: Origin
     label: Any
@@ -38,7 +38,7 @@ class Report:
         skipped: (file, reason) for stray files, blank images and photos with no face.
         unreadable: (file, error) for images that could not be used.
         crowded: (file, box) for photos of several faces, with the face that was taken.
-        suspects: the images that look mislabelled; only the recommended method can tell.
+        suspects: the images that look mislabelled; in `train`, only the recommended method tells.
         warnings: anything else that a user should hear.
     """
 

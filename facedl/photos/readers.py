@@ -10,7 +10,7 @@ from facedl._validate import check_choice, check_real
 from facedl.errors import FacedlError, InputError
 from facedl.io._files import PathLike
 from facedl.io.images import resize
-from facedl.model.model import Model
+from facedl.model.model import Model, check_model
 from facedl.photos.cutouts import Cutout, PhotoReader, Source, read_grey
 from facedl.photos.detect import Framing
 from facedl.photos.kinds import KINDS, Judge
@@ -42,6 +42,7 @@ def input_kind(model: Model) -> str:
 
 def reader_for(model: Model, kind: str | None) -> PhotoReader | CropReader:
     """What turns files into the faces that `model` takes. `kind` overrides the model's own."""
+    check_model(model)
     if model.image_shape is None:
         raise InputError(
             "this model was fitted on feature vectors, so it cannot read images: call its "

@@ -14,7 +14,8 @@ from facedl._threads import threads
 from facedl._validate import Array, check_choice
 from facedl.errors import FacedlError, InputError
 from facedl.gallery.enrolment import enroll
-from facedl.io._choices import Choices, option
+from facedl.gallery.names import find_label
+from facedl.io._choices import Choices, listed, option
 from facedl.io._files import PathLike
 from facedl.io.folders import holds_image_files, list_images
 from facedl.io.images import check_size
@@ -28,6 +29,7 @@ from facedl.photos.intake import Report, Suspect, take_faces
 from facedl.photos.kinds import KINDS, Judge
 from facedl.photos.readers import CropReader, as_files, metadata_for, reader_for
 
+_FEW = 3
 _SAMPLED = 64  # images that show a set's usual size
 
 
@@ -38,6 +40,7 @@ def train(
     options: dict[str, Any] | None = None,
     kind: str | None = None,
     size: tuple[int, int] | None = None,
+    seed: int = 0,
     n_threads: int | None = None,
     progress: bool = False,
     **layout: Any,
@@ -52,6 +55,7 @@ def train(
         options: keywords for that method's fit.
         kind: "photos" or "crops". By default the images show which.
         size: the (height, width) that the faces are brought to.
+        seed: of everything random.
         n_threads: by default, as many as BLAS may use.
         progress: show progress bars.
         layout: the keywords of `load_dataset` that settle an ambiguous data set.
@@ -60,7 +64,12 @@ def train(
         >>> report = facedl.train("photos/")
         >>> facedl.save(report.model, "people.facedl")
     """
-    fit, report = METHODS[find_method(method)].fit, Report()
+    chosen, report = METHODS[find_method(method)], Report()
+    options = {"seed": seed, "progress": progress} | (options or {})
+    for name in options:
+        check_choice(f"an option of {chosen.title}", name, chosen.defaults)
+    for name in layout:
+        check_choice("a keyword for the layout", name, vars(Choices()))
     kind = None if kind is None else check_choice("kind", kind, KINDS)
     size = None if size is None else check_size("size", size)
     with threads(n_threads):
@@ -76,13 +85,14 @@ def train(
             reader = _choose_reader(list(sources), kind, size, report)
             faces, labels = take_faces(reader, list(sources), labels, report, progress=progress)
             samples, metadata = stack_images(faces), metadata_for(reader)
-        model = fit(samples, labels, progress=progress, **options or {})
+        model = chosen.fit(samples, labels, **options)
     report.model = replace(model, metadata=metadata)
     if (guesses := model.loo_labels) is not None:
         report.suspects = [
             Suspect(report.used[index], labels[index].item(), guesses[index].item())
             for index in np.flatnonzero(guesses != labels)
         ]
+    _warn_of_few(report, labels)
     return report
 
 
@@ -104,17 +114,36 @@ def enroll_files(
     def support(faces: Array) -> Array:
         found = model.identify(faces)
         is_own = np.array([best == label for best in found.labels.tolist()])
-        return np.where(found.accepted, 2 * is_own - 1, 0.2 * is_own)
+        return (2 * is_own - 1) * np.where(found.accepted, 1, np.minimum(found.scores, 1))
 
     paths, skipped = as_files(files)
     reader, report = reader_for(model, kind), Report(skipped=list(skipped))
+    label = find_label(model, label, new=True) if isinstance(label, str) else label
     with threads(n_threads):
         labels = np.array([label] * len(paths))
         faces, labels = take_faces(
             reader, paths, labels, report, progress=progress, support=support
         )
         report.model = enroll(model, stack_images(faces), labels, progress=progress)
+        found = model.identify(stack_images(faces))
+    report.suspects = [
+        Suspect(file, label, best)
+        for file, best, accepted in zip(
+            report.used, found.labels.tolist(), found.accepted, strict=True
+        )
+        if accepted and best != label
+    ]
+    _warn_of_few(report, labels)
     return report
+
+
+def _warn_of_few(report: Report, labels: Array) -> None:
+    classes, counts = report.model.classes, np.bincount(report.model.gallery.targets)
+    if few := classes[(counts < _FEW) & np.isin(classes, labels)].tolist():
+        report.warnings.append(
+            f"with under {_FEW} images a person is often called unknown: add more of "
+            + listed(map(str, few), 5)
+        )
 
 
 def _list(path: Path, layout: dict[str, Any], report: Report) -> tuple[list[Path] | Array, Array]:

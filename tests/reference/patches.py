@@ -80,10 +80,10 @@ def pooled(view, grid, atoms, whitener):
     return np.sqrt(energies).reshape(grid**2, -1) * grid / size
 
 
-def encode(image, template, atoms, whitener, centres, mixer, mirror):
+def encode(image, template, atoms, whitener, centres, mixer, nuisances, mirror):
     """The features before they are rounded to bytes."""
     image = working_image(image)
-    views = (warp(resize(image, 32), np.zeros(4), 2), 4), (warp(image, pose(image, template), 2), 6)
+    views = (warp(resize(image, 24), np.zeros(4), 2), 4), (warp(image, pose(image, template), 2), 6)
     cells = np.concatenate(
         [
             pooled(view, grid, atoms, whitener)
@@ -92,5 +92,6 @@ def encode(image, template, atoms, whitener, centres, mixer, mirror):
         ]
     )
     cells = (cells - centres) @ mixer.T
+    cells -= (nuisances @ cells.ravel() @ nuisances).reshape(cells.shape)
     cells /= np.sqrt((cells**2).mean(axis=1, keepdims=True))
     return np.clip(128 + 32 * cells, 0, 255).ravel()

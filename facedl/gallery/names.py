@@ -26,10 +26,13 @@ def find_label(model: Model, name: str, *, new: bool = False) -> Any:
     labels = model.classes.tolist()
     if model.classes.dtype.kind in "US":
         typed = {unicodedata.normalize("NFC", decoded(label)): label for label in labels}
-        text = unicodedata.normalize("NFC", name)
-        if not text.strip():
+        text = unicodedata.normalize("NFC", name).strip()
+        if not text:
             raise InputError("the name is empty")
         label = name if name in labels else typed.get(text, text)
+        twins = [other for other in typed if other.casefold() == text.casefold()]
+        if new and twins and label not in labels:
+            raise InputError(f"the model has {twins[0]!r}: write it so, or choose a distinct name")
         if model.classes.dtype.kind == "S" and isinstance(label, str):
             label = label.encode(errors="surrogateescape")
     elif re.fullmatch(r"-?\d{1,18}(\.0)?", name):

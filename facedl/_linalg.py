@@ -155,7 +155,11 @@ def inverse(matrix: Array, ridge: float = 0.0) -> Array:
     """``inv(matrix + ridge I)`` for a semidefinite matrix."""
     factor = inverse_factor(matrix, ridge)
     _call("lauum", factor.dtype, b"U", len(factor), factor, np.zeros(1, np.intc))
-    return np.where(np.tri(len(factor), dtype=bool), factor, factor.T)
+    for part in chunks(len(factor), 128):  # mirror the triangle, in strips that stay in the cache
+        corner = factor[part, part]
+        corner[:] = np.where(np.tri(len(corner), dtype=bool), corner, corner.T)
+        factor[: part.start, part] = factor[part, : part.start].T
+    return factor
 
 
 def solve_each(matrices: Array, vector: Array) -> Array:

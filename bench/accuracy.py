@@ -1,11 +1,13 @@
 """Print the accuracy tables of the docs, from the faces in FACEDL_DATA.
 
-    python bench/accuracy.py methods|few|damaged|relearning|mirror [--cache FOLDER]
+    python bench/accuracy.py methods|few|damaged|relearning|readings|mirror [--cache FOLDER]
 
 Sets that the folder lacks are left out.
 """
 
 import argparse
+import warnings
+from unittest.mock import patch
 
 import numpy as np
 from dictlearn.classification import DDLClassifier, SRCClassifier
@@ -15,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
 import facedl
+from facedl.methods import drla
 
 FEW = {
     "ORL, 1": ("orl", (56, 46), 1, 0),
@@ -22,6 +25,7 @@ FEW = {
     "ORL, 3": ("orl", (56, 46), 3, 0),
     "AR, 2": ("AR", (50, 40), 2, 0),
     "LFW, 2": ("LFW86_32x32.npz", None, 2, 0),
+    "Turns, 4": ("layouts/coil20_columns.mat", None, 4, 4),
 }
 CONDITIONS = {
     "Clean": {},
@@ -34,14 +38,14 @@ def on_unit_rows(classifier):
     return make_pipeline(Normalizer(), classifier)
 
 
-def peers(n_samples):
+def peers(n_samples, shrinkage="auto"):
     """dictlearn's D-KSVD gets facedl's label weight, and the start that serves it better."""
     sparsity = min(60, n_samples // 3)
     learned = DDLClassifier(
         n_samples, alpha=1e-3, n_nonzero_coefs=sparsity, init_method="trained", init_iter=2,
         max_iter=2,
     )  # fmt: skip
-    lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
+    lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=shrinkage)
     return {
         "scikit-learn's shrinkage LDA": on_unit_rows(lda),
         "dictlearn's SRC": on_unit_rows(SRCClassifier(n_nonzero_coefs=sparsity)),
@@ -60,7 +64,8 @@ def print_accuracies(sets, own):
     cells = {}
     for protocol in sets.values():
         data, n_train, _ = protocol
-        others = peers(n_train * len(np.unique(data.labels)))
+        shrinkage = "auto" if n_train > 2 else 0.5  # from two images, "auto" finds none and fails
+        others = peers(n_train * len(np.unique(data.labels)), shrinkage)
         if n_train == 1:  # LDA needs a person's spread
             del others["scikit-learn's shrinkage LDA"]
         result = evaluate(protocol, own | others)
@@ -104,10 +109,35 @@ def damaged():
 
 def relearning():
     pairs = {
-        title: ("drla", "lcle", added | {"corrupt": "train"} if added else {})
-        for title, added in CONDITIONS.items()
+        title: ("drla", "lcle", added | {"corrupt": "train"}) for title, added in CONDITIONS.items()
     }
     print_gains(load_sets(STANDARD), pairs)
+
+
+def fit_with_sparse_z(images, labels, seed):
+    """DRLA whose second stage starts from OMP codes of the samples, and their reconstruction."""
+    sweeps, seen = drla._sweeps, []
+
+    def stage(samples, D, X, *settings):
+        if seen:
+            X = facedl.omp(D.T, seen[0].T, 80).T.toarray()
+            samples = X @ D
+        seen.append(samples)
+        return sweeps(samples, D, X, *settings)
+
+    with patch.object(drla, "_sweeps", stage):
+        return facedl.fit_drla(images, labels, seed=seed)
+
+
+def readings():
+    """On two validation splits; the mean over the sets."""
+    rows = {"Dense Z": "drla", "Sparse Z": fit_with_sparse_z, "k = 1": ("drla", {"k": 1})}
+    sets = load_sets(STANDARD).values()
+    print_header("Accuracy, %", *rows)
+    for title, added in CONDITIONS.items():
+        results = [evaluate(s, rows, runs=2, seed=100, corrupt="train", **added) for s in sets]
+        means = np.mean([[row.mean for row in result] for result in results], axis=0)
+        print_row(title, *(f"{100 * mean:.1f}" for mean in means))
 
 
 def mirror():
@@ -120,9 +150,12 @@ def mirror():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (methods, few, damaged, relearning, mirror)}
+    tables = {
+        table.__name__: table for table in (methods, few, damaged, relearning, readings, mirror)
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("table", choices=tables)
     parser.add_argument("--cache", help="keep finished cells in this folder, and resume from it")
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", "The number of unique classes")  # with one image a person
     tables[options.table]()

@@ -40,15 +40,10 @@ def class_dictionaries(
     return atoms, np.repeat(np.arange(len(groups)), counts)
 
 
-def inner(a: Array, b: Array) -> float:
-    """The sum of two matrices' elementwise products, in any layouts."""
-    return float(np.einsum("ij,ij->", a, b))
-
-
 def correlate(atoms: Array, space: _linalg.RowSpace) -> Array:
     """The papers' DᵀY, for atoms in the coordinates of the samples' `space`."""
     if space.is_triangular:
-        return _linalg.times_lower(atoms, space.coordinates, True).T
+        return np.ascontiguousarray(_linalg.times_lower(atoms, space.coordinates, True).T)
     return _linalg.matmul(space.coordinates, atoms.T)
 
 

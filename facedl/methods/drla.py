@@ -140,28 +140,28 @@ def _sweeps(
     """Alternate the updates of L, V, D and X, starting from `D` and `X`; returns the last two."""
     space = _linalg.RowSpace(samples)
     sizes = np.bincount(owners)
-    U = np.equal.outer(owners, owners) / sizes[owners]
-    energy = _steps.inner(samples, samples)
+    embedding = np.equal.outer(owners, owners) * (s.beta / sizes[owners])  # βU
+    energy = np.vdot(samples, samples)
     G, C = _linalg.gram(D), _linalg.matmul(samples, D.T)
-    for_V = _linalg.inverse_factor(G + s.beta * U, s.gamma)
+    for_V = _linalg.inverse_factor(G + embedding, s.gamma)
     XX = _linalg.gram(X.T)
     for _ in range(s.n_iter):
-        L = laplacian(D, G, int(s.k), float(s.delta))
+        locality = laplacian(D, G, int(s.k), float(s.delta), s.alpha)  # αL
         V = _linalg.divide(C + s.gamma * X, for_V)
         VV = _linalg.gram(V.T)
         D = _steps.least_squares_atoms(XX + VV, X + V, space)
         G, C = _linalg.gram(D), _steps.correlate(D, space)
         for_X, for_V = parallel_map(
             lambda penalty: _linalg.inverse_factor(G + penalty, s.gamma),  # noqa: B023
-            (s.alpha * L, s.beta * U),
+            (locality, embedding),
         )
         X = _linalg.divide(C + s.gamma * V, for_X)
         XX = _linalg.gram(X.T)
         terms = {
-            "reconstruction_x": energy - 2 * _steps.inner(X, C) + np.vdot(XX, G),
-            "locality": s.alpha * np.vdot(XX, L),
-            "reconstruction_v": energy - 2 * _steps.inner(V, C) + np.vdot(VV, G),
-            "label_embedding": s.beta * np.vdot(VV, U),
+            "reconstruction_x": energy - 2 * np.vdot(X, C) + np.vdot(XX, G),
+            "locality": np.vdot(XX, locality),
+            "reconstruction_v": energy - 2 * np.vdot(V, C) + np.vdot(VV, G),
+            "label_embedding": np.vdot(VV, embedding),
             "coupling": s.gamma * (XX.trace() - 2 * np.vdot(X, V) + VV.trace()),
         }
         record({"objective": sum(terms.values()), **terms})

@@ -109,7 +109,7 @@ def _learn(
             X *= lengths
             XX *= np.outer(lengths, lengths)
             G, C = _linalg.gram(D), _steps.correlate(D, space)
-            error = (1 + alpha) * (energy - 2 * _steps.inner(X, C) + np.vdot(XX, G)) + constant
+            error = (1 + alpha) * (energy - 2 * np.vdot(X, C) + np.vdot(XX, G)) + constant
             ridge = beta * XX.trace()
             record({"objective": error + ridge, "reconstruction": error, "ridge": ridge})
     weights = _steps.linear_classifier(task, summary.expand(X))

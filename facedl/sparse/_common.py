@@ -52,8 +52,14 @@ def read_block(samples: Samples, part: slice, dtype: DTypeLike) -> Array:
 
 
 def blocks(n_samples: int, n_atoms: int) -> list[slice]:
-    """Blocks of samples long enough for fast matrix products, and a few megabytes of codes."""
-    return chunks(n_samples, max(min(256, n_samples // 2 + 16), 2**18 // max(n_atoms, 64)))
+    """Blocks of a few megabytes of codes, long enough for fast matrix products.
+
+    There are two at least, unless the work is over before a second thread has started.
+    """
+    width = max(n_atoms, 64)
+    return chunks(
+        n_samples, min(max(256, 2**18 // width), max(n_samples // 2 + 16, 2**15 // width))
+    )
 
 
 def assemble(parts: Sequence[Packed], n_atoms: int, dtype: DTypeLike) -> csr_array:

@@ -37,8 +37,8 @@ def atom_laplacian(
         return laplacian(atoms, _linalg.gram(atoms), k, delta).astype(float_type(D), copy=False)
 
 
-def laplacian(atoms: Array, gram: Array, k: int, delta: float) -> Array:
-    """The Laplacian of `atoms` (K, d), whose Gram matrix is at hand."""
+def laplacian(atoms: Array, gram: Array, k: int, delta: float, weight: float = 1.0) -> Array:
+    """`weight` times the Laplacian of `atoms` (K, d), whose Gram matrix is at hand."""
     result = np.zeros(gram.shape, gram.dtype)
     if len(atoms) == 1:
         return result
@@ -50,5 +50,5 @@ def laplacian(atoms: Array, gram: Array, k: int, delta: float) -> Array:
         nearest_atoms(atoms, gram, energies, part.start, neighbours[part], distances[part])
 
     parallel_map(search, chunks(len(atoms), 512))
-    fill_laplacian(neighbours, np.exp(-distances / delta), result)
+    fill_laplacian(neighbours, weight * np.exp(-distances / delta), result)
     return result

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from facedl._threads import threads
 from facedl._validate import as_samples
 from facedl.features import alignment, patches
-from facedl.features._images import shrink, working_images
+from facedl.features._images import resize, working_images
 
 BLOCK = 16
 
@@ -34,7 +34,7 @@ def encode(front_end, samples):
     blocks = []
     for start in range(0, len(samples), BLOCK):
         images = working_images(samples, slice(start, start + BLOCK))
-        plain = np.pad(shrink(images, 24), ((0, 0), (2, 2), (2, 2)), "edge")
+        plain = np.pad(resize(images, 24), ((0, 0), (2, 2), (2, 2)), "edge")
         aligned = warp(images, poses(images, front_end.aligner))
         cells = np.hstack(
             [
@@ -51,7 +51,7 @@ def encode(front_end, samples):
 
 
 def poses(images, aligner):
-    edges = alignment._edges(shrink(images, 24))
+    edges = alignment._edges(resize(images, 24))
     edges /= np.sqrt((edges**2).sum(axis=(1, 2, 3), keepdims=True))
     padded = np.pad(edges, ((0, 0), (0, 0), (2, 2), (2, 2)))
     windows = sliding_window_view(padded, (3, 24, 24), axis=(1, 2, 3)).reshape(-1, 3 * 24 * 24)

@@ -287,11 +287,12 @@ def warp(images: Array, maps: Array, out: Array) -> None:
                 y = min(y, last) if y > 0 else 0.0  # NaN goes to 0 as well
                 x = min(x, last) if x > 0 else 0.0
                 top, left = int(y), int(x)
-                down, across = _cubic(y - top), _cubic(x - left)
+                down, (a, b, c, d) = _cubic(y - top), _cubic(x - left)
+                x0, x1 = np.uint64(max(left - 1, 0)), np.uint64(left)
+                x2, x3 = np.uint64(min(left + 1, last)), np.uint64(min(left + 2, last))
                 total = 0.0
                 for u in range(4):
                     row = np.uint64(min(max(top + u - 1, 0), last))
-                    for v in range(4):
-                        column = np.uint64(min(max(left + v - 1, 0), last))
-                        total += down[u] * across[v] * images[n, row, column]
+                    near = b * images[n, row, x1] + c * images[n, row, x2]
+                    total += down[u] * (near + a * images[n, row, x0] + d * images[n, row, x3])
                 out[n, i, j] = total

@@ -17,6 +17,7 @@ SIZE = 48  # the side of a working image
 DEGRADATIONS = (32, 0.4), (14, 0.0)  # poor cameras: pixels a side, and noise in standard deviations
 
 _BLOCK_PIXELS = 2**20  # read at a time, unless one image is larger
+_MATRIX_SIDE = 256  # up to here, a matrix product resamples faster than Pillow
 _FLAT = 1e-12  # a range this small beside the values is rounding
 _DARK = 0.002  # keeps the gamma from amplifying noise near black
 _GAMMA = 0.35
@@ -37,16 +38,22 @@ def working_images(samples: Samples, part: slice) -> Array:
         rows -= low
         span = rows.max(axis=1, keepdims=True)
         rows /= np.where(span > _FLAT * abs(low), span, np.inf)
-        out[block] = _resize(rows.astype(np.float32).reshape(-1, *samples.image_shape))
+        out[block] = resize(rows.astype(np.float32).reshape(-1, *samples.image_shape))
     out = (np.maximum(out, 0) + np.float32(_DARK)) ** _GAMMA
     out -= out.min(axis=(1, 2), keepdims=True)
     return out / np.maximum(out.std(axis=(1, 2), keepdims=True), 1e-3)
 
 
-def _resize(images: Array) -> Array:
-    if images.shape[2] < SIZE < images.shape[1]:  # widening a tall strip first would swell it
-        return _resize(images.swapaxes(1, 2)).swapaxes(1, 2)
-    return _resize_rows(_resize_rows(images, SIZE).swapaxes(1, 2), SIZE).swapaxes(1, 2)
+def resize(images: Array, size: int = SIZE) -> Array:
+    """A float32 stack at (size, size), by bicubic resampling."""
+    _, height, width = images.shape
+    if height == width == size:
+        return images
+    if height > _MATRIX_SIDE >= width:
+        return resize(images.swapaxes(1, 2), size).swapaxes(1, 2)
+    if width > _MATRIX_SIDE:
+        return resize(_resize_rows(images, size), size)
+    return _resampler(height, size).T @ images @ _resampler(width, size)
 
 
 def _resize_rows(array: Array, size: int) -> Array:
@@ -57,20 +64,15 @@ def _resize_rows(array: Array, size: int) -> Array:
 
 
 @cache
-def _shrinker(size: int) -> Array:
-    return _resize_rows(np.eye(SIZE, dtype=np.float32), size)
-
-
-def shrink(images: Array, size: int) -> Array:
-    """Working images at (size, size)."""
-    return images if size == SIZE else _shrinker(size).T @ images @ _shrinker(size)
+def _resampler(length: int, size: int) -> Array:
+    return _resize_rows(np.eye(length, dtype=np.float32), size)
 
 
 def degraded(images: Array, rng: np.random.Generator) -> Iterator[Array]:
     """The working images as each of `DEGRADATIONS` leaves them."""
     for size, noise in DEGRADATIONS:
-        small = shrink(images, size)
-        yield _resize(small + noise * rng.standard_normal(small.shape, np.float32))
+        small = resize(images, size)
+        yield resize(small + noise * rng.standard_normal(small.shape, np.float32))
 
 
 def warp(images: Array, poses: Array, margin: int = 0) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from facedl._parts import Part, lazy
 from facedl._validate import Array
-from facedl.features._images import check_learned, correlate, indices, pack, shrink, warp
+from facedl.features._images import check_learned, correlate, indices, pack, resize, warp
 
 _SIZE = 24  # the side at which edges are matched
 _REACH = 2  # the largest shift, in pixels of that size
@@ -37,7 +37,7 @@ class Aligner(Part):
 
     def poses(self, images: Array) -> Array:
         """The posterior mean pose of each working image, (n, 4); smooth, unlike the best one."""
-        edges = _edges(shrink(images, _SIZE))
+        edges = _edges(resize(images, _SIZE))
         edges /= np.sqrt((edges**2).sum(axis=(1, 2, 3), keepdims=True) + 1e-6)
         padded = np.pad(edges, ((0, 0), (0, 0), (_REACH, _REACH), (_REACH, _REACH)))
         side = padded.shape[-1]
@@ -59,7 +59,7 @@ class Aligner(Part):
 
 def learn_aligner(images: Array, mirror: bool) -> Aligner:
     """Average the working images' edges, align the images to that, and average again."""
-    small = shrink(images, _SIZE)
+    small = resize(images, _SIZE)
     poses = _average(small, mirror).poses(images)
     return _average(warp(small, poses - poses.mean(axis=0)), mirror)
 

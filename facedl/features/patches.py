@@ -23,7 +23,7 @@ from facedl.features._images import (
     degraded,
     indices,
     pack,
-    shrink,
+    resize,
     warp,
     working_images,
 )
@@ -109,7 +109,7 @@ def _views(images: Array, aligner: Aligner) -> list[Array]:
     """Each view of the working images, with a margin that gives every pixel a patch."""
     margin, views = SIDE // 2, []
     for view in _VIEWS:
-        small = shrink(images, view.size)
+        small = resize(images, view.size)
         if view.aligned:
             views.append(warp(small, aligner.poses(images), margin))
         else:

@@ -153,3 +153,13 @@ def test_one_blurred_person_does_not_draw_in_blurred_strangers(real_data):
     images = np.where((people == 0)[:, None, None], blurred, data.images)
     model = facedl.fit(images[people < 20], people[people < 20])
     assert model.identify(blurred[people >= 20][::3]).accepted.mean() < 0.1
+
+
+def test_a_photo_under_two_names_does_not_shut_the_others_out():
+    data = facedl.datasets.make_faces(5, 12)
+    trains = np.arange(60) % 12 < 8
+    model = facedl.fit(data.images[trains], data.labels[trains])
+    probes = data.images[~trains & (data.labels > 1)]
+    before = model.identify(probes).accepted.mean()
+    after = facedl.enroll(model, data.images[0], 1).identify(probes).accepted.mean()
+    assert after >= before - 0.2 > 0.3

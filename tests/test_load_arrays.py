@@ -416,3 +416,9 @@ def test_per_person_tells_the_images_axis_from_the_peoples(tmp_path, axes):
     data = load_dataset(save(tmp_path, {"x": ROWS.reshape(5, 6, -1).transpose(axes)}), per_person=6)
     assert np.array_equal(data.images, FACES)
     assert np.array_equal(data.labels, LABELS)
+
+
+@pytest.mark.parametrize("stray", [{"train_ids": np.arange(1, 6)}, {"train_idx": np.arange(30)}])
+def test_a_lone_variable_that_is_no_split_does_no_harm(tmp_path, stray):
+    data = load_dataset(save(tmp_path, {"X": FACES, "y": LABELS} | stray, ".npz"))
+    assert (len(data), data.split) == (30, None)

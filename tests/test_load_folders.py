@@ -151,3 +151,15 @@ def test_people_may_be_at_either_of_two_places(tmp_path, names, pattern):
     with pytest.raises(DataError, match="2 readings of its people"):
         load_dataset(fill(tmp_path, names))
     assert "".join(load_dataset(tmp_path, name_pattern=pattern).labels) == "abcabc"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Ann/beach/1.png", "Ann/home/1.png", "Bo/party/1.png", "Bo/work/1.png"],
+        ["Meghan Trainor/1.png", "Val Kilmer/1.png"],
+    ],
+)
+def test_people_are_taken_for_neither_groups_nor_parts(tmp_path, names):
+    data = load_dataset(fill(tmp_path, names))
+    assert (data.labels.tolist(), data.split) == ([name.split("/")[0] for name in names], None)

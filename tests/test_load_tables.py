@@ -205,6 +205,7 @@ SHUFFLED, PEOPLE = np.random.default_rng(0).permutation(20), FACES.labels
         ([], [np.arange(20) * 3, PEOPLE]),
         (["y", "split"], [PEOPLE, ["train", "test"] * 10]),
         (["subject_no", "pose"], [PEOPLE, ["left", "right"] * 10]),
+        (["subject", "subject_no"], [PEOPLE, PEOPLE + 70]),
         (["label", "code"], [PEOPLE, PEOPLE + 70]),
     ],
 )
@@ -225,3 +226,8 @@ def test_a_text_column_beside_numbered_people_is_ambiguous(tmp_path):
 def test_a_list_far_from_its_images_says_where_they_are_sought(tmp_path):
     with pytest.raises(DataError, match="relative to the list"):
         load(tmp_path, "a/1.png,a\nb/1.png,b\n")
+
+
+def test_names_win_over_a_coarser_column_of_numbers(tmp_path):
+    names = np.array(["Ann", "Bo", "Cy", "Di"])[PEOPLE]
+    assert np.array_equal(load(tmp_path, wide(["who", "male"], names, PEOPLE % 2)).labels, names)

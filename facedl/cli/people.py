@@ -188,7 +188,7 @@ def enroll(
         added = _count(len(report.used), "image", "images")
         for file, box in report.crowded:
             say(f"{file} has several faces: took the one of {_BOX.format(*box)}")
-        who = f"{name}, {'a new person' if is_new else 'who was known'}"
+        who = f"{name.strip()}, {'a new person' if is_new else 'who was known'}"
         say(f"Enrolled {added} of {who}. {model} now has {_counts(summary)}.")
         _show_suspects(report)
     if report.unreadable:
@@ -220,7 +220,8 @@ def info(model: ModelFile, as_json: Json = False) -> None:
     shape = "x".join(map(str, summary["image_shape"] or [summary["n_features"]]))
     say(f"{model}: {_counts(summary)}, {summary['bytes'] / 1e6:.1f} MB")
     say(f"Method: {METHODS[summary['method']].title}")
-    say("Options: " + ", ".join(f"{key}={value}" for key, value in summary["options"].items()))
+    options = {key: "auto" if value is None else value for key, value in summary["options"].items()}
+    say("Options: " + ", ".join(f"{key}={value}" for key, value in options.items()))
     say(f"Input: {summary['input']} (samples of {shape})")
     if summary["loo_accuracy"] is not None:
         say(f"Leave-one-out accuracy: {summary['loo_accuracy']:.1%}")

@@ -27,7 +27,7 @@ from facedl.io.variables import ARRAY_SUFFIXES, read_variables
 
 Labelled = tuple[Array, Array]  # samples along the first axis, and their labels
 
-_INDICES = re.compile(r"idx|ind|mask|^is|ids?$", re.IGNORECASE)  # train_idx, and not y_train
+_INDICES = re.compile(r"idx|ind|mask|^is", re.IGNORECASE)  # train_idx, and not y_train
 _MAX_VIEWS = 32  # the items of a longer cell array are samples or people, not sets of their own
 
 
@@ -40,7 +40,7 @@ def load_arrays(path: Path, choices: Choices) -> Dataset:
     finder = _Finder(path, variables)
     parts = [finder.read(part) for part in finder.parts(choices)]
     samples, labels = parts[0]
-    split = None
+    split, skipped = None, []
     if len(parts) == 2:
         joined = join([samples, parts[1][0]])
         if joined is None or labels.dtype.kind != parts[1][1].dtype.kind:
@@ -51,12 +51,17 @@ def load_arrays(path: Path, choices: Choices) -> Dataset:
         samples, labels = joined, np.concatenate([labels, parts[1][1]])
         split = consecutive_split(len(parts[0][1]), len(labels))
     elif finder.indices and not role(choices.variable or ""):
-        split = find_split(path, finder.indices, len(labels))
+        try:
+            split = find_split(path, finder.indices, len(labels))
+        except DataError:
+            if len(finder.indices) > 1:
+                raise
+            skipped = [(path, f"{min(finder.indices)} does not split these samples")]
     if samples.ndim == 2:
         samples = as_images(path, samples, choices, variables)
     elif choices.pixel_order or choices.image_shape not in (None, samples.shape[1:]):
         raise DataError(f"{path} holds images, not flat vectors: resize with {option('size')}")
-    return Dataset.from_arrays(as_given(samples), labels, split=split)
+    return Dataset.from_arrays(as_given(samples), labels, split=split, skipped=skipped)
 
 
 class _Finder:

@@ -17,13 +17,18 @@ from facedl.io.delimited import TEXT_SUFFIXES, read_table
 from facedl.io.images import IMAGE_SUFFIXES, image_format
 from facedl.io.labels import consecutive_labels
 from facedl.io.names import match_people, people_in_names
-from facedl.io.splits import Split, role
+from facedl.io.splits import Split
 from facedl.io.tables import path_column, read_list
 
 Skipped = list[tuple[Path, str]]
 
 _SYSTEM = re.compile(r"\.|__MACOSX$|@eaDir$|\$RECYCLE")
-_VALIDATION = re.compile(r"val(id|idation)?([ _-].*)?", re.IGNORECASE)
+_PART = re.compile(
+    r"(?:(?P<train>train(?:ing)?|gallery)|(?P<test>test(?:ing)?|probes?)|"
+    r"(?P<val>val(?:id(?:ation)?)?))"
+    r"(?:[ _-]?(?:set|data|images|\d+))?",
+    re.IGNORECASE,
+)
 _DATE = re.compile(r"(19|20)\d\d")
 
 
@@ -105,7 +110,7 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
 
 
 def _part(name: str) -> str | None:
-    return "val" if _VALIDATION.fullmatch(name) else role(name)
+    return match.lastgroup if (match := _PART.fullmatch(name)) else None
 
 
 def _are_parts(names: set[str]) -> bool:
@@ -124,18 +129,26 @@ def _people(folder: Path, places: list[tuple[str, ...]]) -> list[str | None]:
             f"move one kind away, or mark the person with {option('name_pattern')}"
         )
     if _are_parts(tops):
-        inner = iter(_people(folder, [place[1:] for place in places if len(place) > 1]))
-        return [next(inner) if len(place) > 1 else None for place in places]
+        below = iter(_people(folder, [place[1:] for place in places if len(place) > 1]))
+        return [next(below) if len(place) > 1 else None for place in places]
     if len(tops) == 1 and len({place[1] for place in places if len(place) > 2}) > 1:
         raise DataError(
             f"{folder} has the one folder {min(tops)!r}, with more inside: pass that folder if "
             f"they are people, or {option('name_pattern', '^[^/]+')} if it is one person"
         )
-    below = {place[1] for place in places if len(place) > 2 and not _DATE.match(place[1])}
-    if len(below) > len(tops) and all(len(place) != 2 for place in places):  # session1/Ann/1.png
-        readings = [f"{min(tops)!r} by '^[^/]+'", f"{min(below)!r} by '/([^/]+)/'"]
-        raise ambiguous(folder, "people", readings, option("name_pattern", "/([^/]+)/"))
+    if _may_be_groups(places):
+        top, inner = next(place for place in places if len(place) > 2)[:2]
+        readings = [f"{top!r} by '^[^/]+'", f"{inner!r} by '/([^/]+)/'"]
+        raise ambiguous(folder, "people", readings, option("name_pattern", "^[^/]+"))
     return [place[0] if len(place) > 1 else None for place in places]
+
+
+def _may_be_groups(places: list[tuple[str, ...]]) -> bool:
+    """Whether the top folders look like session1/Ann or women/Ann, rather than like Ann/beach."""
+    pairs = {place[:2] for place in places if len(place) > 2 and not _DATE.match(place[1])}
+    n_tops, n_inner = (len({pair[level] for pair in pairs}) for level in (0, 1))
+    recur = 1 < n_tops <= n_inner < len(pairs)
+    return (recur or n_inner > 5 * n_tops) and all(len(place) != 2 for place in places)
 
 
 def _walk(

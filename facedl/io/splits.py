@@ -27,7 +27,7 @@ _ROLES = {  # anywhere in a name, or abbreviated as a word of it: Xtr, Tt_DAT, t
 
 
 def role(name: str) -> str | None:
-    """The part, "train" or "test", that a variable's or folder's name speaks of."""
+    """The part, "train" or "test", that a variable's name speaks of."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]", " ", name).lower()
     roles = [key for key, pattern in _ROLES.items() if pattern.search(words)]
     return roles[0] if len(roles) == 1 else None

@@ -84,7 +84,9 @@ def load_numbers(table: Table, choices: Choices) -> Dataset:
         if twins := [edge for edge in edges if _same_people(rows[:, edge], labels)][:1]:
             rows, unused[columns[twins[0]]] = np.delete(rows, twins, axis=1), "the labels again"
         elif edges and is_guessed and (place := label_edge(path, rows, Choices(sample_axis=0))):
-            _only(table, header, [columns[place[1]], label])
+            rival = columns[place[1]]
+            if len(set(table.column(rival))) > len(set(labels)):  # people, and not their sex
+                _only(table, header, sorted([rival, label]))
     elif choices.per_person:
         labels = consecutive_labels(path, len(rows), choices.per_person)
     elif place := label_edge(path, rows, replace(choices, sample_axis=0)):
@@ -151,6 +153,10 @@ def _same_people(numbers: Array, labels: Array) -> bool:
     return whole(numbers) and bool(np.ptp(numbers)) and same_classes(numbers, labels)
 
 
+def _agree(table: Table, first: int, second: int) -> bool:
+    return same_classes(np.array(table.column(first)), np.array(table.column(second)))
+
+
 def _has_header(table: Table) -> bool:
     """Whether the first row has words above numbers, or numbers the columns as pandas does."""
     above = [
@@ -183,6 +189,8 @@ def _named_column(table: Table, header: list[str] | None, choices: Choices) -> i
     if (choice := choices.labels) is None:
         columns = [index for index, name in enumerate(names) if _LABEL_HEADER.fullmatch(name)]
         repeating = [i for i in columns if len(set(table.column(i))) < len(table.rows)]
+        if repeating and all(_agree(table, repeating[0], other) for other in repeating):
+            return repeating[0]
         return _only(table, header, repeating or columns) if columns else None
     if choice in EDGES:
         return EDGES[choice] % width

@@ -201,7 +201,7 @@ class Model(Part):
         ):
             raise InputError(
                 f"{name} is {array.shape}, and images are counted along the first axis: pass "
-                f"np.moveaxis({name}, 2, 0)"
+                f"np.moveaxis({name}, 2, 0), or {name}[..., None] if they already are"
             )
         return array.ndim == 3 and array.shape[2] in (1, 3, 4)
 

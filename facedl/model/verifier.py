@@ -22,6 +22,7 @@ from facedl.model.ridge_fit import EXACT_SAMPLES
 from facedl.model.selection import cohorts, originals
 
 _RIDGE = 0.02
+_COPY = 1e-3  # of two samples' squared lengths: the most squared distance between copies
 _COHORT_SAMPLES = 1024
 _SHARE_POWER = 0.225  # a stranger's score falls so with the named person's share of the samples
 _DOUBT = 1.8  # two or three photos overstate, as often as not, how much a person varies
@@ -50,7 +51,7 @@ class Cohort:
         self._typical = self._typical_novelty(float(products.diagonal().mean()) / fit.spread or 1)
         self._strangers, self._most_novel = np.empty(0), np.inf
         if len(fit.counts) >= _FEWEST_PEOPLE:
-            scores, novelty = np.hstack([self._leave_out(index) for index in members(targets)])
+            scores, novelty = np.hstack([self._leave_out(i, products) for i in members(targets)])
             self._strangers = scores
             self._most_novel = max(float(np.quantile(novelty, 0.9)), 1.3 * self._typical)
         self._least_likeness = np.full(len(fit.counts), -np.inf)
@@ -69,12 +70,14 @@ class Cohort:
         expected = (left_out * (1 - 1 / counts**2))[counts > 1]  # a probe has one sample more
         return min(float(np.median(expected)) * (1 - _DOUBT / len(counts) ** 2), _CAP * size)
 
-    def _leave_out(self, index: Array) -> Array:
+    def _leave_out(self, index: Array, products: Array) -> Array:
         """The best score and the novelty of one person's samples, had they not been enrolled."""
         fit = self._fit
         covariance = inverse(fit.precision[index[:, None], index])
         outputs = -covariance @ fit.a[index]
-        outputs[:, fit.targets[index[0]]] = 0
+        sizes = products.diagonal()[index, None] + products.diagonal()
+        copies = (sizes - 2 * products[index] <= _COPY * sizes).any(axis=0)
+        outputs[:, fit.targets[copies]] = 0  # this person, and any name that holds their very photo
         novelty = covariance.diagonal() - _RIDGE
         shares = fit.counts / (len(fit.targets) - len(index))
         return np.array([self._scores(outputs, novelty, shares).max(axis=1), novelty])

@@ -140,6 +140,7 @@ class Detector:
         network.setInputSize(image.shape[1::-1])
         rows = network.detect(self._cv2.cvtColor(image, self._cv2.COLOR_RGB2BGR))[1]
         rows = np.empty((0, 15)) if rows is None else rows.astype(np.float64)
+        rows = rows[np.isfinite(rows).all(axis=1)]  # on noise, a box can overflow
         return [Face(row[:4], row[4:14:2] + 1j * row[5:14:2], row[14]) for row in rows]
 
     def _shrink(self, image: Array, side: int) -> Array:

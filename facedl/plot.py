@@ -97,7 +97,8 @@ def reconstructions(
 def codes(model: Model, H: ArrayLike, labels: ArrayLike) -> "Figure":
     """The size of each code of the samples `H`, with the samples grouped by label."""
     check_model(model)
-    classes, positions = _in_natural_order(as_labels(labels, model.check_samples("H", H)))
+    labels = as_labels(labels, model.check_samples("H", H))
+    classes, positions = np.unique(labels, return_inverse=True)  # the order of the atoms' classes
     order, counts = np.argsort(positions, kind="stable"), np.bincount(positions)
     sizes = np.abs(model.encode(H))[:, order]
     figure = new_figure(7, 5.6)

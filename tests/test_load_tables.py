@@ -45,6 +45,7 @@ SPELLINGS = {
     "units": "who,a,b,c\n,mm,mm,mm\n" + BODY,
     "typographic minus": BODY.replace("-", "\N{MINUS SIGN}"),
     "separator hint": "sep=;\n" + TABLE.replace(",", ";"),
+    "total": TABLE + "Total,8.25,6.75,9.626\n",
     "comments": "# made by hand\n" + BODY + "# end\n",
     "empty columns": each_line(TABLE, lambda line: f",{line},,"),
     "pandas": ",label,0,1,2\n" + "".join(f"{i},{s}\n" for i, s in enumerate(BODY.splitlines())),

@@ -72,6 +72,15 @@ def test_features_are_the_oracles_rounded(mirror):
         assert largest_gap(encode(front_end, image[None])[0], expected) < 0.55
 
 
+@pytest.mark.parametrize("name", ["YaleB_32x32.mat", "LFW86_32x32.npz"])
+def test_float32_costs_real_faces_no_more_than_the_rounding_to_bytes(real_data, name):
+    images = facedl.load_dataset(real_data / name).images[::20]
+    f = learn(images)
+    parts = f.aligner.template, f.atoms, f.whitener, f.centres, f.mixer, f.nuisances, True
+    for image in images[:3]:
+        assert largest_gap(encode(f, image[None])[0], oracle.encode(image, *parts)) < 0.55
+
+
 @given(seeds, st.integers(1, 12), st.integers(0, 3))
 def test_warp_agrees_with_the_oracle(seed, size, margin):
     rng = np.random.default_rng(seed)

@@ -23,6 +23,7 @@ _LABEL_HEADER = re.compile(
     re.IGNORECASE,
 )
 _INDEX_HEADER = re.compile(r"((image|sample|row)[ _]?)?(id|idx|index|no\.?)|unnamed: 0.*", re.I)
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 _MANY_ROWS = 12  # in fewer, a feature may rise throughout, or follow the labels, by chance
 _MAX_LIST_COLUMNS = 10  # a wider table with file names in it is one of features
 
@@ -59,6 +60,10 @@ def load_numbers(table: Table, choices: Choices) -> Dataset:
     while _has_header(table):  # there may be a wide title above it, or units below
         header = header if _names_labels(header or []) else table.rows[0]
         table = table.without_first_row()
+    skipped = []
+    if len(table.rows) > 1 and _is_summary(table):
+        skipped = [(path, f"line {table.lines[-1]} sums up the others")]
+        table = Table(path, table.rows[:-1], table.lines[:-1])
     columns = list(range(len(table.rows[0])))
     probes = table.rows[:: -(-len(table.rows) // 15)]
     text = [i for i in columns if 2 * sum(_is_text(row[i]) for row in probes) > len(probes)]
@@ -97,7 +102,7 @@ def load_numbers(table: Table, choices: Choices) -> Dataset:
             f"column number as {option('labels')}, or use {option('per_person')}"
         )
     samples = as_images(path, rows, choices, {})
-    skipped = [(path, f"{_name(header, i)} holds {what}") for i, what in sorted(unused.items())]
+    skipped += [(path, f"{_name(header, i)} holds {what}") for i, what in sorted(unused.items())]
     return Dataset.from_arrays(as_given(samples), labels, skipped=skipped)
 
 
@@ -131,6 +136,12 @@ def _counts_up(cells: list[str], at_least: int) -> bool:
         all(cell.strip() == str(number) for number, cell in enumerate(cells, start))
         for start in (0, 1)
     )
+
+
+def _is_summary(table: Table) -> bool:
+    """Whether the last row is a spreadsheet's total, and no sample."""
+    cells = zip(table.rows[-1], table.rows[-2], strict=True)
+    return any(_SUMMARY.fullmatch(cell.strip()) and cell != above for cell, above in cells)
 
 
 def _row_numbers(table: Table, header: list[str] | None, *, may_be_labels: bool) -> list[int]:

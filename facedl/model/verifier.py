@@ -83,7 +83,7 @@ class Cohort:
         return np.array([self._scores(outputs, novelty, shares).max(axis=1), novelty])
 
     def _scores(self, outputs: Array, novelty: Array, shares: Array) -> Array:
-        scale = np.sqrt(squared_norms(outputs)) * np.maximum(novelty / self._typical, 1e-3)
+        scale = np.sqrt(squared_norms(outputs) + 1e-12) * np.maximum(novelty / self._typical, 1e-3)
         return np.maximum(outputs, 0) / np.sqrt(scale)[:, None] / shares**_SHARE_POWER
 
     def score(self, features: Array, named: Array) -> Array:

@@ -49,9 +49,6 @@ def line_style(index: int) -> dict[str, Any]:
 
 def add_legend(axes: Any, lines: Sequence[tuple[Any, str]]) -> None:
     """Name each line, beside the chart. The names go in last, or a leading _ could hide one."""
-    if axes.get_ylabel().endswith("(%)"):
-        low, high = axes.get_ylim()
-        axes.set_ylim(low, min(high, 100 + (100 - low) / 50))
     handles, names = zip(*lines, strict=True)
     place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False}
     legend = axes.legend(handles, ["name"] * len(names), fontsize="small", **place)
@@ -78,6 +75,7 @@ def accuracy_by_atoms(result: Iterable[Entry], *, title: str | None = None) -> "
         lines.append((line, group[0].name))
     counts = sorted({entry.n_atoms for group in groups for entry in group if entry.n_atoms})
     axes.set_xticks(counts[::-1][:: math.ceil(len(counts) / 10)])
+    _end_near_100(axes)
     add_legend(axes, lines)
     return figure
 
@@ -99,6 +97,7 @@ def cumulative_match(
     axes.set_xticks(
         sorted({1, *range(0, last + 1, 1 if last <= 10 else 5 * math.ceil(last / 50))} - {0})
     )
+    _end_near_100(axes)
     add_legend(axes, lines)
     return figure
 
@@ -124,8 +123,15 @@ def open_set(result: Iterable[Entry] | Entry, *, title: str | None = None) -> "F
     axes.set_xscale("symlog", linthresh=0.1, linscale=0.3)  # logarithmic, with room for zero
     axes.set_xticks([0, 0.1, 1, 10, 100], ["0", "0.1", "1", "10", "100"])
     axes.set_xlim(0, 100)
+    _end_near_100(axes)
     add_legend(axes, lines)
     return figure
+
+
+def _end_near_100(axes: Any) -> None:
+    """Leave an axis of per cent just enough room above 100 for a marker."""
+    low, high = axes.get_ylim()
+    axes.set_ylim(low, min(high, 100 + (100 - low) / 50))
 
 
 def _by_name(result: Iterable[Entry] | Entry) -> list[list[Entry]]:

@@ -181,10 +181,11 @@ def learn_patches(samples: Samples, *, seed: int, mirror: bool = True) -> PatchF
     white /= np.sqrt(squared_norms(white) + FLOOR)[:, None]
     atoms = learn(white, _ATOMS, 2, n_iter=3, seed=seed)[0].astype(np.float32)
     whitener = whitener.astype(np.float32)
+    packed = _pack_dictionary(atoms, whitener)
 
     def describe(views: list[Array]) -> tuple[Array, Array]:
         """The cells, and how they differ from the mirror image's."""
-        pooled, mirrored = _pooled(views, *_pack_dictionary(atoms, whitener))
+        pooled, mirrored = _pooled(views, *packed)
         return pooled + (mirrored if mirror else pooled), pooled - mirrored
 
     cells, asymmetries = describe(views)

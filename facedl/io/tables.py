@@ -71,11 +71,8 @@ def load_numbers(table: Table, choices: Choices) -> Dataset:
     if text == columns:
         raise DataError(f"{path} has no column of numbers, and none of paths to existing images")
     is_guessed = label is None and not choices.per_person
-    names = [i for i in text if not all(map(role, set(table.column(i))))]  # not train and test
-    if is_guessed and names:
-        repeating = [i for i in names if len(set(table.column(i))) < len(table.rows)]
-        if repeating or not any(c.lower().endswith(IMAGE_SUFFIXES) for c in table.column(names[0])):
-            label = _only(table, header, repeating or names)
+    if is_guessed:
+        label = _text_label(table, header, text)
     counters = _row_numbers(table, header, may_be_labels=is_guessed)
     unused = {index: "row numbers" for index in counters if index != label}
     unused |= {index: "text" for index in text if index != label}
@@ -85,13 +82,14 @@ def load_numbers(table: Table, choices: Choices) -> Dataset:
     rows = table.numbers(columns)
     if label is not None:
         labels = _labels(table, label)
-        edges = (0, -1) if len(columns) > 1 and len(rows) >= _MANY_ROWS and repeats(labels) else ()
-        if twins := [edge for edge in edges if _same_people(rows[:, edge], labels)][:1]:
-            rows, unused[columns[twins[0]]] = np.delete(rows, twins, axis=1), "the labels again"
-        elif edges and is_guessed and (place := label_edge(path, rows, Choices(sample_axis=0))):
-            rival = columns[place[1]]
-            if len(set(table.column(rival))) > len(set(labels)):  # people, and not their sex
-                _only(table, header, sorted([rival, label]))
+        if len(columns) > 1 and len(rows) >= _MANY_ROWS and repeats(labels):
+            if twins := [edge for edge in (0, -1) if _same_people(rows[:, edge], labels)]:
+                unused[columns[twins[0]]] = "the labels again"
+                rows = np.delete(rows, twins[0], axis=1)
+            elif is_guessed and (place := label_edge(path, rows, Choices(sample_axis=0))):
+                rival = columns[place[1]]
+                if len(set(table.column(rival))) > len(set(labels)):  # people, and not their sex
+                    raise _which(table, header, sorted([rival, label]))
     elif choices.per_person:
         labels = consecutive_labels(path, len(rows), choices.per_person)
     elif place := label_edge(path, rows, replace(choices, sample_axis=0)):
@@ -138,6 +136,20 @@ def _counts_up(cells: list[str], at_least: int) -> bool:
     )
 
 
+def _repeats(table: Table, column: int) -> bool:
+    return len(set(table.column(column))) < len(table.rows)
+
+
+def _text_label(table: Table, header: list[str] | None, text: list[int]) -> int | None:
+    """Which of the `text` columns names people, rather than files or the parts of a split."""
+    names = [index for index in text if not all(map(role, set(table.column(index))))]
+    if repeating := [index for index in names if _repeats(table, index)]:
+        return _only(table, header, repeating)
+    if not names or any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in table.column(names[0])):
+        return None
+    return _only(table, header, names)
+
+
 def _is_summary(table: Table) -> bool:
     """Whether the last row is a spreadsheet's total, and no sample."""
     cells = zip(table.rows[-1], table.rows[-2], strict=True)
@@ -150,7 +162,7 @@ def _row_numbers(table: Table, header: list[str] | None, *, may_be_labels: bool)
         index
         for index, name in enumerate(header or ())
         if _INDEX_HEADER.fullmatch(name.strip()) or not (index or name)
-        if not (may_be_labels and repeats(np.array(table.column(index))))
+        if not (may_be_labels and _repeats(table, index))
     ]
     first = table.column(0)
     is_long = len(first) >= _MANY_ROWS and all(
@@ -187,10 +199,14 @@ def _name(header: list[str] | None, index: int) -> str:
     return f"column {index + 1}" + (f" ({header[index]!r})" if header and header[index] else "")
 
 
+def _which(table: Table, header: list[str] | None, columns: list[int]) -> DataError:
+    names = [_name(header, index) for index in columns]
+    return ambiguous(table.path, "labels", names, option("labels", str(columns[0] + 1)))
+
+
 def _only(table: Table, header: list[str] | None, columns: list[int]) -> int:
     if len(columns) > 1:
-        names = [_name(header, index) for index in columns]
-        raise ambiguous(table.path, "labels", names, option("labels", str(columns[0] + 1)))
+        raise _which(table, header, columns)
     return columns[0]
 
 
@@ -199,7 +215,7 @@ def _named_column(table: Table, header: list[str] | None, choices: Choices) -> i
     names, width = [cell.strip("# ") for cell in header or ()], len(table.rows[0])
     if (choice := choices.labels) is None:
         columns = [index for index, name in enumerate(names) if _LABEL_HEADER.fullmatch(name)]
-        repeating = [i for i in columns if len(set(table.column(i))) < len(table.rows)]
+        repeating = [index for index in columns if _repeats(table, index)]
         if repeating and all(_agree(table, repeating[0], other) for other in repeating):
             return repeating[0]
         return _only(table, header, repeating or columns) if columns else None

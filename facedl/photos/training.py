@@ -124,8 +124,9 @@ def enroll_files(
         faces, labels = take_faces(
             reader, paths, labels, report, progress=progress, support=support
         )
-        report.model = enroll(model, stack_images(faces), labels, progress=progress)
-        found = model.identify(stack_images(faces))
+        images = stack_images(faces)
+        report.model = enroll(model, images, labels, progress=progress)
+        found = model.identify(images)
     report.suspects = [
         Suspect(file, label, best)
         for file, best, accepted in zip(

@@ -88,3 +88,15 @@ def test_without_matplotlib_the_tables_are_still_written(result, tmp_path, monke
     (remark,) = result.save(tmp_path)
     assert "'plot' extra" in remark
     assert {path.suffix for path in tmp_path.iterdir()} == {".csv", ".md", ".tex", ".json"}
+
+
+def test_a_report_clears_its_stale_charts_and_no_other_picture(tmp_path):
+    faces, chart = facedl.datasets.make_faces(3, 4, (8, 8)), tmp_path / "atoms.png"
+    plain = facedl.evaluate(faces, "ksvd", runs=1)
+    facedl.evaluate(faces, "ksvd", atoms=[3, 6], runs=1).save(tmp_path)
+    assert chart.exists()
+    plain.save(tmp_path)
+    assert not chart.exists()
+    facedl.plot.atoms(faces.images).savefig(chart)
+    plain.save(tmp_path)
+    assert chart.exists()

@@ -18,6 +18,8 @@ from facedl.methods import METHODS, find_method
 
 Key = str | tuple[str, int]
 
+_MARK = "a facedl report"  # tells its charts from a user's own pictures of the same name
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
@@ -104,14 +106,16 @@ class Evaluation:
         if any(np.isfinite(entry.open_set(1)) for entry in self):
             figures["open-set"] = charts.open_set
         for name in {"atoms", "cumulative-match", "open-set"} - figures.keys():
-            (folder / f"{name}.png").unlink(missing_ok=True)  # it shows an earlier table
+            if (path := folder / f"{name}.png").is_file() and _MARK.encode() in path.read_bytes():
+                path.unlink()  # it shows an earlier table
         return self.save_figures(folder, figures)
 
     def save_figures(self, folder: Path, figures: dict[str, Any]) -> list[str]:
         """Draw each chart to a PNG file of its name, or remark that matplotlib is missing."""
         try:
             for name, draw in figures.items():
-                draw(self, title=self.settings.get("database")).savefig(folder / f"{name}.png")
+                figure = draw(self, title=self.settings.get("database"))
+                figure.savefig(folder / f"{name}.png", metadata={"Source": _MARK})
         except MissingExtraError as error:
             return [f"No figures were drawn: {error}."]
         return []
